@@ -1,5 +1,6 @@
 """Errors that are the user's to fix, shown as one message and never as a traceback."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 
@@ -9,6 +10,10 @@ class UserError(Exception):
 
 class ClipError(UserError):
     """One recording is unusable. A stage lists it with this reason and goes on."""
+
+
+def find_repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def name_some(names: Iterable[str], most: int = 5) -> str:

@@ -10,11 +10,10 @@ import io
 import json
 import logging
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from espnet_ext.errors import ClipError, UserError, name_some
+from espnet_ext.errors import ClipError, UserError, find_repeated, name_some
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _ids(files: Sequence[Path]) -> list[str]:
     ids = ["_".join(file.stem.split()) for file in files]  # a space would end the id
-    if repeated := [name for name, count in Counter(ids).items() if count > 1]:
+    if repeated := find_repeated(ids):
         raise UserError(f"Several files would have the id {name_some(repeated)}. Rename them, or give them apart.")
     return ids
 

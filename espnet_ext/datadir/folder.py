@@ -1,6 +1,5 @@
 """A Kaldi data folder as a list of utterances, and back."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from espnet_ext.datadir.region import format_region
 from espnet_ext.datadir.tables import format_row, format_table
 from espnet_ext.datadir.times import format_segment, format_word
 from espnet_ext.datadir.utterance import Utterance
-from espnet_ext.errors import UserError, name_some
+from espnet_ext.errors import UserError, find_repeated, name_some
 from espnet_ext.files import replacing
 
 PROBLEMS_SHOWN = 10
@@ -96,8 +95,7 @@ def media_tables(path: Path, utterances: list[Utterance]) -> dict[str, dict[str,
 def check_fit_one_folder(path: Path, utterances: list[Utterance]) -> None:
     if not utterances:
         raise UserError(f"Cannot write {path}: there are no utterances. Check the corpus and the chosen split.")
-    repeated = [key for key, count in Counter(u.id for u in utterances).items() if count > 1]
-    if repeated:
+    if repeated := find_repeated(u.id for u in utterances):
         raise UserError(f"Cannot write {path}: {name_some(repeated)} came more than once. Each id must be unique.")
     for field in ("text", "segment"):
         lacking = [u.id for u in utterances if getattr(u, field) is None]

@@ -13,10 +13,6 @@ FILE_DELAY_S = 60
 
 
 class ClusterJobs(Jobs):
-    def __init__(self, expdir: Path, at_once: int) -> None:
-        super().__init__(expdir)
-        self.at_once = at_once
-
     def deal(self, jobs: list[Records], needs: Needs) -> list[list[Records]]:
         """The jobs of each task. Every system trains in a task of its own."""
         tasks = len(jobs) if needs.kind == "train" else min(self.at_once, len(jobs))

@@ -47,8 +47,9 @@ class Jobs(ABC):
     Use it in a ``with`` block: leaving that stops whatever still runs.
     """
 
-    def __init__(self, expdir: Path) -> None:
+    def __init__(self, expdir: Path, at_once: int) -> None:
         self.expdir = expdir
+        self.at_once = at_once
 
     def __enter__(self) -> Self:
         self.withdraw()

@@ -16,7 +16,7 @@ from espnet_ext.pipeline.records import Records
 
 _POLL_S = 0.05
 # glibc hands large blocks back to the system at once, and a CPU training step then faults them in again.
-_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(1 << 29), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
+KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(1 << 29), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
 
 
 def usable_cores() -> int:
@@ -34,7 +34,7 @@ class Worker:
             [sys.executable, "-P", "-m", "espnet_ext.pipeline.worker", expdir],
             stdin=subprocess.PIPE,
             bufsize=0,
-            env={**_KEEP_FREED_MEMORY, **os.environ},
+            env={**KEEP_FREED_MEMORY, **os.environ},
             start_new_session=True,
         )
 
@@ -70,8 +70,7 @@ class LocalJobs(Jobs):
     """After a failure, running jobs finish but no new one starts."""
 
     def __init__(self, expdir: Path, at_once: int) -> None:
-        super().__init__(expdir)
-        self.at_once = at_once
+        super().__init__(expdir, at_once)
         self._workers: list[Worker] = []  # the oldest first, which have the most imported
 
     def _keep_workers(self, count: int) -> None:

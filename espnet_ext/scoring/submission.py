@@ -1,21 +1,16 @@
 """A challenge submission: UTF-8, one ``id text`` line for each evaluation id, in the ids' order."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from espnet_ext.datadir.tables import format_row, read_rows
-from espnet_ext.errors import UserError, name_some
+from espnet_ext.errors import UserError, find_repeated, name_some
 from espnet_ext.files import write_text
 
 log = logging.getLogger(__name__)
 
 _IDS_NAMED = 20
-
-
-def _repeated(ids: Iterable[str]) -> list[str]:
-    return [key for key, count in Counter(ids).items() if count > 1]
 
 
 def write_submission(hypotheses: Path, ids: Sequence[str], origin: str, output: Path) -> None:
@@ -25,10 +20,10 @@ def write_submission(hypotheses: Path, ids: Sequence[str], origin: str, output: 
     rows = list(read_rows(hypotheses))
     texts, wanted = {row.id: " ".join(row.value.split()) for row in rows}, set(ids)
     problems = {
-        f"repeated in {origin}": _repeated(ids),
+        f"repeated in {origin}": find_repeated(ids),
         "missing": [key for key in ids if key not in texts],
         "extra": [key for key in texts if key not in wanted],
-        "repeated": _repeated(row.id for row in rows),
+        "repeated": find_repeated(row.id for row in rows),
     }
     if found := [f"{len(keys)} {kind}: {name_some(keys, _IDS_NAMED)}" for kind, keys in problems.items() if keys]:
         raise UserError(

@@ -1,7 +1,6 @@
 """Stages 1, 3 and 4: data folders, the examples at each speed, and tokens."""
 
 import logging
-from collections import Counter
 from pathlib import Path
 
 from espnet_ext.augment.manifest import list_examples, write_manifest
@@ -9,7 +8,7 @@ from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.picture_kind import read_picture_kind
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.datadir.validate import check_disjoint
-from espnet_ext.errors import UserError, name_some
+from espnet_ext.errors import UserError, find_repeated, name_some
 from espnet_ext.files import read_text, remove, replacing, write_text
 from espnet_ext.pipeline.fingerprint import fingerprint
 from espnet_ext.systems.vsr.cropping import open_crops
@@ -61,7 +60,7 @@ def prepare_data(experiment: Experiment) -> None:
         if experiment.utterances(name)[0].text is None:
             raise UserError(f"The {name} set has no transcripts. Give its data folder a 'text' file.")
     trained_on = [each for name in experiment.training_sets for each in experiment.utterances(name)]
-    if repeated := [key for key, count in Counter(each.id for each in trained_on).items() if count > 1]:
+    if repeated := find_repeated(each.id for each in trained_on):
         raise UserError(f"The training sets share the ids {name_some(repeated)}. Give each corpus's ids a prefix.")
     check_disjoint(trained_on, {name: experiment.utterances(name) for name in (DEV, *experiment.test_sets)})
 

@@ -46,13 +46,14 @@ def check_configs(experiment: Experiment) -> None:
         if start := outside_start(recipe, system):
             packed.read_description(start)
     phases = (False,) if recipe.finetuning is None else (False, True)
+    is_local = isinstance(experiment.jobs, LocalJobs)
     arguments = {
         "systems": [_system_setup(experiment, name, phase) for name in recipe.systems for phase in phases],
         "lm": _lm_setup(experiment),
-        "ngpu": experiment.ngpu if isinstance(experiment.jobs, LocalJobs) else 0,  # a login node has none
+        "ngpu": experiment.ngpu if is_local else 0,  # a login node has none
     }
     job = Job("configs", f"{_JOBS}:check_job", arguments, depends_on=arguments)
-    if isinstance(experiment.jobs, LocalJobs):
+    if is_local:
         experiment.jobs.run([job], Needs("train"))
     else:
         with LocalJobs(experiment.folder, at_once=1) as here:
