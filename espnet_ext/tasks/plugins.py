@@ -11,6 +11,7 @@ from espnet2.tasks import asr
 from espnet_ext.errors import UserError
 from espnet_ext.models.lip_reader import LipReader
 from espnet_ext.nets.auto_avsr_conformer import AutoAvsrConformer
+from espnet_ext.nets.avhubert.decoder import AVHubertDecoder
 from espnet_ext.nets.resnet3d import ResNet3D
 from espnet_ext.nets.resnet18 import ResNet18
 
@@ -19,6 +20,7 @@ TABLES = {"frontend": asr.frontend_choices, "encoder": asr.encoder_choices, "dec
 asr.frontend_choices.classes["resnet3d"] = ResNet3D
 asr.frontend_choices.classes["resnet18"] = ResNet18
 asr.encoder_choices.classes["auto_avsr_conformer"] = AutoAvsrConformer
+asr.decoder_choices.classes["avhubert"] = AVHubertDecoder
 asr.model_choices.classes["lip_reader"] = LipReader
 for _part, _table in TABLES.items():
     for _entry in entry_points(group=f"espnet_ext.{_part}"):

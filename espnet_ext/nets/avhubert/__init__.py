@@ -1,0 +1,1 @@
+"""AV-HuBERT, written from its description: no fairseq."""
