@@ -1,5 +1,6 @@
 """Reading a recording's sound at 16 kHz, in step with its pictures."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -31,9 +32,7 @@ def read_sound(path: Path, frames: int, start_s: float = 0.0) -> Sound:
     """
     length_s = frames / FPS
     with open_recording(path) as container:
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
-            raise ClipError(f"{path} has no audio stream that can be decoded.")
-        stream = container.streams.audio[0]
+        stream = _sound_stream(container, path)
         rate = stream.codec_context.sample_rate or SAMPLE_RATE
         timed_by = picture_stream(container) or stream
         window_start_s = seconds(timed_by.start_time, timed_by) + start_s
@@ -55,6 +54,27 @@ def read_sound(path: Path, frames: int, start_s: float = 0.0) -> Sound:
     return Sound(
         fit_to_frames(window, frames), max(0.0, length_s - filled / rate), min(max(0.0, end / rate - length_s), 1.0)
     )
+
+
+def count_sound_frames(path: Path) -> int:
+    """How many video frames the sound lasts, rounded up. Packets are counted, since a header may not say."""
+    with open_recording(path) as container:
+        stream = _sound_stream(container, path)
+        timed_by = picture_stream(container) or stream
+        ends = (
+            seconds((packet.pts or 0) + (packet.duration or 0), stream)
+            for packet in whole_packets(container, stream, path)
+        )
+        frames = math.ceil(round((max(ends, default=0.0) - seconds(timed_by.start_time, timed_by)) * FPS, 3))
+    if frames < 1:
+        raise ClipError(f"{path} holds no sound.")
+    return frames
+
+
+def _sound_stream(container: InputContainer, path: Path) -> AudioStream:
+    if not container.streams.audio or container.streams.audio[0].codec_context is None:
+        raise ClipError(f"{path} has no audio stream that can be decoded.")
+    return container.streams.audio[0]
 
 
 def fit_to_frames(samples: np.ndarray, frames: int) -> np.ndarray:

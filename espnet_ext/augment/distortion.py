@@ -1,0 +1,107 @@
+"""Which utterances are distorted, where and how: the settings, and the draws from them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from espnet_ext.augment.damage import (
+    ADDED_SOUNDS,
+    AudioKind,
+    Damage,
+    Distorted,
+    Stream,
+    Streams,
+    VideoKind,
+    apply_damage,
+)
+from espnet_ext.augment.sources import Sources
+from espnet_ext.config import Settings
+from espnet_ext.errors import UserError
+
+Percent = Annotated[float, Field(ge=0, le=100)]
+Decibels = Annotated[float, Field(ge=-60, le=60)]
+Frames = Annotated[int, Field(ge=1, le=250)]
+_STREAMS: tuple[Stream, Stream] = ("audio", "video")
+
+
+class Distortion(Settings):
+    eta: Percent = 100  # of the utterances
+    mu: Percent = 100  # of an utterance's frames, as one span
+    streams: Literal["audio", "video", "either", "both"] = "either"
+    # One value of each list is drawn for each damaged stream.
+    audio_kinds: tuple[AudioKind, ...] = Field(("replace",), min_length=1)
+    video_kinds: tuple[VideoKind, ...] = Field(("replace",), min_length=1)
+    snr_db: tuple[Decibels, ...] = Field((0.0,), min_length=1)
+    shift_frames: tuple[Frames, ...] = Field((4, 6, 8, 10), min_length=1)  # early or late
+    talkers: int = Field(6, ge=1, le=100)  # in babble
+    pixel_noise: float = Field(0.2, gt=0, le=1)  # deviation, as a share of white
+    blur: float = Field(0.08, gt=0, le=1)  # deviation, as a share of the picture's side
+    occlusion: float = Field(0.5, gt=0, le=1)  # the patch's side, as a share of the picture's
+
+    def check_noise(self, has_folder: bool) -> None:
+        recorded = [kind for kind in self.audio_kinds if kind in ADDED_SOUNDS and kind != "babble"]
+        if recorded and self.streams != "video" and not has_folder:
+            raise UserError(
+                f"Adding {recorded[0]} to the audio needs a folder of sound files, such as MUSAN's. "
+                "Give one with --noise (for training, --train_noise), or use babble."
+            )
+
+    def draw(self, clip_id: str, frames: int, sources: Sources, random: np.random.Generator) -> list[Damage]:
+        """Four numbers are taken from ``random``, whatever the settings.
+
+        So, from equal generators, a higher eta damages the same utterances and more, a stream's damage does not
+        depend on eta or on the other stream, and every SNR has the same noise.
+        """
+        chance, side = random.random(2)
+        seeds = dict(zip(_STREAMS, random.integers(2**63, size=2).tolist(), strict=True))
+        length = int(self.mu * frames / 100)
+        if chance >= self.eta / 100 or not length:
+            return []
+        either = _STREAMS[int(side * 2)]
+        return [
+            self._damage(stream, clip_id, frames, length, sources, np.random.default_rng(seeds[stream]))
+            for stream in _STREAMS
+            if self.streams in (stream, "both") or (self.streams == "either" and stream == either)
+        ]
+
+    def _damage(
+        self, stream: Stream, clip_id: str, frames: int, length: int, sources: Sources, random: np.random.Generator
+    ) -> Damage:
+        start = int(random.random() * (frames - length + 1))
+        kind = _one_of(self.audio_kinds if stream == "audio" else self.video_kinds, random)
+        span = (stream, kind, start, start + length)
+        if kind == "replace":
+            names: list[str] = []
+            while length > 0:
+                names += sources.donors.draw(clip_id, 1, random)
+                length -= sources.donors.frame_counts[names[-1]]
+            return Damage(*span, borrowed=(*((name, 0.0) for name in names[:-1]), (names[-1], _position(random))))
+        if kind == "shift":
+            return Damage(*span, amount=_one_of(self.shift_frames, random) * _one_of((-1, 1), random))
+        if kind == "drop":
+            return Damage(*span)
+        if stream == "audio":
+            self.check_noise(sources.noise is not None)
+            names = sources.draw_noise(kind, clip_id, self.talkers if kind == "babble" else 1, random)
+            borrowed = tuple((name, _position(random)) for name in names)
+            return Damage(*span, amount=_one_of(self.snr_db, random), borrowed=borrowed)
+        amount = {"noise": self.pixel_noise, "blur": self.blur, "occlusion": self.occlusion}[kind]
+        return Damage(*span, amount=amount, seed=int(random.integers(2**31)))
+
+
+def _one_of[Value](values: Sequence[Value], random: np.random.Generator) -> Value:
+    return values[int(random.random() * len(values))]
+
+
+def _position(random: np.random.Generator) -> float:
+    return int(random.random() * 1e6) / 1e6  # short in a manifest
+
+
+def distort(
+    streams: Streams, clip_id: str, distortions: Sequence[Distortion], sources: Sources, random: np.random.Generator
+) -> Distorted:
+    """Draw from each distortion, and apply what was drawn in that order."""
+    damages = [damage for each in distortions for damage in each.draw(clip_id, len(streams.frames), sources, random)]
+    return apply_damage(streams, damages, sources)

@@ -1,0 +1,150 @@
+"""Where the material of a distortion comes from: a set's other utterances, and folders of noise."""
+
+import hashlib
+import json
+import logging
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from espnet_ext.errors import UserError
+from espnet_ext.media.audio import count_sound_frames, read_sound
+from espnet_ext.media.clock import FPS, SAMPLES_PER_FRAME
+
+if TYPE_CHECKING:
+    from espnet_ext.augment.distortion import Distortion
+
+log = logging.getLogger(__name__)
+
+Part = Literal["train", "dev", "test"]
+SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".sph")
+_MUSAN_FOLDERS = {"babble": "speech", "noise": "noise", "music": "music"}
+_DEALT_TO: tuple[Part, ...] = ("test", "dev", "train", "train", "train")
+_LONGEST_KEPT_FRAMES = 20 * FPS  # a shorter recording is decoded once and kept; of a longer one, only a window
+
+
+def _digest(listed: object) -> str:
+    return hashlib.sha256(json.dumps(listed).encode()).hexdigest()[:16]
+
+
+class Donors:
+    """The utterances of one set, which lend spans and babble to each other."""
+
+    def __init__(
+        self,
+        frame_counts: Mapping[str, int],
+        frames_of: Callable[[str], np.ndarray],
+        samples_of: Callable[[str], np.ndarray],
+    ) -> None:
+        self.frame_counts = frame_counts
+        self.frames_of = frames_of
+        self.samples_of = samples_of
+        self._ids = sorted(key for key, count in frame_counts.items() if count)
+
+    @property
+    def digest(self) -> str:
+        return _digest([(key, self.frame_counts[key]) for key in self._ids])
+
+    def draw(self, besides: str, count: int, random: np.random.Generator) -> list[str]:
+        """Different ids, as far as there are enough, and never ``besides``."""
+        own = bisect_left(self._ids, besides)
+        is_listed = self._ids[own : own + 1] == [besides]
+        if len(self._ids) == is_listed:
+            raise UserError(f"{besides} is alone in its set, and this distortion borrows from another utterance.")
+        places = _draw_places(len(self._ids) - is_listed, count, random)
+        return [self._ids[place + (is_listed and place >= own)] for place in places]
+
+
+def _draw_places(available: int, count: int, random: np.random.Generator) -> list[int]:
+    return random.choice(available, count, replace=count > available).tolist()
+
+
+class NoiseFolder:
+    """The sound files under a folder, or those that belong to one part of an experiment.
+
+    A part takes the subfolder of its name if the folder has ``dev`` and ``test``. Otherwise the files are dealt
+    out in the order of their names, so that no recording is heard in two parts.
+    """
+
+    def __init__(self, folder: Path, part: Part | None = None) -> None:
+        if not folder.is_dir():
+            raise UserError(f"The noise folder {folder} is missing. Give MUSAN's folder, or any with sound files.")
+        is_split = (folder / "dev").is_dir() and (folder / "test").is_dir()
+        self.folder = folder / part if part and is_split else folder
+        is_musan = all((self.folder / name).is_dir() for name in _MUSAN_FOLDERS.values())
+        subfolders = _MUSAN_FOLDERS if is_musan else dict.fromkeys(_MUSAN_FOLDERS, "")
+        listed = {each: self._list(each, None if is_split else part) for each in set(subfolders.values())}
+        self._names = {kind: listed[subfolder] for kind, subfolder in subfolders.items()}
+
+    def _list(self, subfolder: str, part: Part | None) -> list[str]:
+        names = sorted(file.relative_to(self.folder).as_posix() for file in self._walk(subfolder))
+        if not names:
+            raise UserError(f"{self.folder / subfolder} holds no sound files ({', '.join(SOUND_SUFFIXES)}).")
+        if part is None:
+            return names
+        if len(names) < len(set(_DEALT_TO)):
+            log.warning("%s has too few files to keep train, dev and test apart: they share them.", self.folder)
+            return names
+        return [name for place, name in enumerate(names) if _DEALT_TO[place % len(_DEALT_TO)] == part]
+
+    def _walk(self, subfolder: str) -> Iterable[Path]:
+        for parent, _, names in (self.folder / subfolder).walk(follow_symlinks=True):
+            yield from (parent / name for name in names if name[0] != "." and name.lower().endswith(SOUND_SUFFIXES))
+
+    @property
+    def digest(self) -> str:
+        """Of the files' names and sizes, wherever the folder lies."""
+        names = sorted({name for names in self._names.values() for name in names})
+        return _digest([(name, (self.folder / name).stat().st_size) for name in names])
+
+    def draw(self, kind: str, count: int, random: np.random.Generator) -> list[str]:
+        names = self._names[kind]
+        return [names[place] for place in _draw_places(len(names), count, random)]
+
+    def read(self, name: str, position: float, frames: int) -> np.ndarray:
+        """``frames`` frames of sound from ``position``, a share of the file's length."""
+        path = self.folder / name
+        length = _length_of(path)
+        if length <= max(frames, _LONGEST_KEPT_FRAMES):
+            return looped(_whole(path), position, frames)
+        return read_sound(path, frames, int(position * (length - frames)) / FPS).samples
+
+
+_length_of = lru_cache(maxsize=4096)(count_sound_frames)
+
+
+@lru_cache(maxsize=256)
+def _whole(path: Path) -> np.ndarray:
+    return read_sound(path, _length_of(path)).samples
+
+
+def looped(samples: np.ndarray, position: float, frames: int) -> np.ndarray:
+    """``frames`` frames of sound from ``position``, a share of the length, going round as often as needed."""
+    return np.resize(np.roll(samples, -int(position * len(samples))), frames * SAMPLES_PER_FRAME)
+
+
+@dataclass(frozen=True)
+class Sources:
+    donors: Donors
+    noise: NoiseFolder | None = None  # without one, babble is made of the donors
+
+    @property
+    def noise_digest(self) -> str:
+        return (self.noise or self.donors).digest
+
+    def check(self, distortions: Sequence["Distortion"]) -> None:
+        for distortion in distortions:
+            distortion.check_noise(self.noise is not None)
+
+    def draw_noise(self, kind: str, besides: str, count: int, random: np.random.Generator) -> list[str]:
+        return self.noise.draw(kind, count, random) if self.noise else self.donors.draw(besides, count, random)
+
+    def read_noise(self, name: str, position: float, frames: int) -> np.ndarray:
+        if self.noise:
+            return self.noise.read(name, position, frames)
+        return looped(self.donors.samples_of(name), position, frames)
