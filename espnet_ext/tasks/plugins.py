@@ -20,7 +20,7 @@ TABLES = {"frontend": asr.frontend_choices, "encoder": asr.encoder_choices, "dec
 asr.frontend_choices.classes["resnet3d"] = ResNet3D
 asr.frontend_choices.classes["resnet18"] = ResNet18
 asr.encoder_choices.classes["auto_avsr_conformer"] = AutoAvsrConformer
-asr.decoder_choices.classes["avhubert"] = AVHubertDecoder
+asr.decoder_choices.classes["av_hubert"] = AVHubertDecoder
 asr.model_choices.classes["lip_reader"] = LipReader
 for _part, _table in TABLES.items():
     for _entry in entry_points(group=f"espnet_ext.{_part}"):

@@ -36,7 +36,7 @@ class AVHubertDecoder(TransformerDecoder):
     ) -> None:
         width = encoder_output_size
         if width % 2 or width < 4:
-            raise ValueError(f"the avhubert decoder needs an even width of at least 4, not {width}")
+            raise ValueError(f"the av_hubert decoder needs an even width of at least 4, not {width}")
         super().__init__(
             vocab_size, width, linear_units=linear_units, input_layer="embed", use_output_layer=True, **espnet_arguments
         )
