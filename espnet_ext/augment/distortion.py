@@ -28,7 +28,7 @@ _STREAMS: tuple[Stream, Stream] = ("audio", "video")
 
 class Distortion(Settings):
     eta: Percent = 100  # of the utterances
-    mu: Percent = 100  # of an utterance's frames, as one span
+    mu: Percent | tuple[Percent, Percent] = 100  # of an utterance's frames, as one span; or a range to draw from
     streams: Literal["audio", "video", "either", "both"] = "either"
     # One value of each list is drawn for each damaged stream.
     audio_kinds: tuple[AudioKind, ...] = Field(("replace",), min_length=1)
@@ -49,14 +49,15 @@ class Distortion(Settings):
             )
 
     def draw(self, clip_id: str, frames: int, sources: Sources, random: np.random.Generator) -> list[Damage]:
-        """Four numbers are taken from ``random``, whatever the settings.
+        """Five numbers are taken from ``random``, whatever the settings.
 
         So, from equal generators, a higher eta damages the same utterances and more, a stream's damage does not
         depend on eta or on the other stream, and every SNR has the same noise.
         """
-        chance, side = random.random(2)
+        chance, side, reach = random.random(3)
         seeds = dict(zip(_STREAMS, random.integers(2**63, size=2).tolist(), strict=True))
-        length = int(self.mu * frames / 100)
+        least, most = self.mu if isinstance(self.mu, tuple) else (self.mu, self.mu)
+        length = int((least + reach * (most - least)) * frames / 100)
         if chance >= self.eta / 100 or not length:
             return []
         either = _STREAMS[int(side * 2)]

@@ -17,15 +17,36 @@ from espnet_ext.text.tokens import Tokens, TokenType
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, LM_WEIGHTS = "model.json", "model.safetensors", "lm.safetensors"
+StreamChoice = Literal["audio", "video", "both"]
 
 
-class Description(Settings):
+class _Header(Settings):
     format_version: int = FORMAT_VERSION
-    task: Literal["vsr"] = "vsr"
+    task: str
     geometry_version: int = GEOMETRY_VERSION
     crop: CropSettings
+
+
+class Description(_Header):
+    """Of a lip reader."""
+
+    task: str = "vsr"
     token_type: TokenType
     search: SearchSettings
+
+
+class AVDescription(Description):
+    task: str = "avsr"
+    streams: StreamChoice = "both"  # what is read unless the caller chooses
+
+
+class BackboneDescription(_Header):
+    """Of an encoder without tokens or a decoder, which only training can use."""
+
+    task: str = "avsr_backbone"
+
+
+_DESCRIPTIONS: tuple[type[Description | BackboneDescription], ...] = (Description, AVDescription, BackboneDescription)
 
 
 def pack(folder: Path, description: Description, tokens: Tokens, weights: Path, lm_weights: Path) -> None:
@@ -40,6 +61,17 @@ def pack(folder: Path, description: Description, tokens: Tokens, weights: Path, 
 
 
 def read_description(folder: Path) -> Description:
+    description = read_start(folder)
+    if isinstance(description, BackboneDescription):
+        raise UserError(
+            f"{folder} is a pre-trained encoder with no decoder, so it cannot give words. "
+            "Train it first: give it to an avsr1 recipe as --init_from."
+        )
+    return description
+
+
+def read_start(folder: Path) -> Description | BackboneDescription:
+    """The description of any model that training can start from."""
     path = folder / DESCRIPTION
     if not path.is_file():
         raise UserError(f"{folder} is not a packed model: it has no {DESCRIPTION}. Give a folder such as exp/best.")
@@ -48,4 +80,8 @@ def read_description(folder: Path) -> Description:
         found = values.get(key) if isinstance(values, dict) else None
         if found != known:
             raise UserError(f"{path} has {key} {found}, and this release reads {known}. Upgrade the package.")
-    return parse_settings(Description, values, path)
+    task = values.get("task", "vsr")
+    for kind in _DESCRIPTIONS:
+        if kind.model_fields["task"].default == task:
+            return parse_settings(kind, values, path)
+    raise UserError(f"{path} has the task {task}, which this release does not know. Upgrade the package.")
