@@ -11,7 +11,7 @@ from espnet_ext.datadir.utterance import Region, Utterance
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.inference import packed
 from espnet_ext.inference.confidence import spell_out, token_confidences
-from espnet_ext.inference.espnet_search import beam_search
+from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.inference.zoo import locate_model
 from espnet_ext.lips.extract import Lips, extract_lips
@@ -42,6 +42,7 @@ class Networks:
         self.model: LipReader = stored.build(VSRTask, tokens).to(device)
         self.view = parse_settings(View, stored.architecture["view_conf"], weights)
         self.lm = Weights.read(lm_weights).build(TokenLMTask, tokens).lm.to(device) if lm_weights else None
+        self.beam_search = Search(self.model, self.lm)
         self._encoded_length = EncodedLengths.measure(self.model)
 
     @torch.inference_mode()
@@ -68,7 +69,7 @@ class Networks:
             return [Transcript(self.tokens.decode(path)) for path in paths]
         return [
             spell_out(self.tokens, nbest[0][0], token_confidences(nbest)) if nbest else Transcript("", ())
-            for nbest in beam_search(self.model, self.lm, encoded, settings)
+            for nbest in self.beam_search(encoded, settings)
         ]
 
 

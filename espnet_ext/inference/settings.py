@@ -1,13 +1,15 @@
-"""How a model is decoded. The keys are ESPnet's."""
+"""How a model is decoded. The keys that ESPnet has mean what they mean there."""
 
 from itertools import product
+from operator import not_
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from espnet_ext.config import Settings
 
 Share = Annotated[float, Field(ge=0, le=1)]
+FAST_MARGIN = 6.0  # in log score: a fast search drops the hypotheses that are further behind the best
 
 
 class SearchSettings(Settings):
@@ -18,6 +20,10 @@ class SearchSettings(Settings):
     maxlenratio: float = 0.0  # 0: stop when no hypothesis can still win; below 0: that many tokens at most
     minlenratio: NonNegativeFloat = 0.0
     greedy_ctc: bool = False  # the best CTC path alone: no beam, decoder or LM
+    # The rest are stored only when set, so that a search without them has one fingerprint in every release.
+    normalize_length: bool = Field(False, exclude_if=not_)  # rank finished hypotheses by their score a token
+    fast: bool = Field(False, exclude_if=not_)  # low precision and pruning
+    fast_margin: PositiveFloat = Field(FAST_MARGIN, exclude_if=lambda margin: margin == FAST_MARGIN)
 
 
 class Sweep(Settings):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from espnet_ext.config import parse_settings, read_yaml
-from espnet_ext.inference.espnet_search import beam_search
+from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import DecodeSettings
 from espnet_ext.systems.vsr.recipe import load_recipe, training_config
 from espnet_ext.systems.vsr.training_jobs import check_job
@@ -72,6 +72,6 @@ def test_a_system_of_the_papers_size_trains_and_decodes(system, paper_lm):
     assert (settings.beam_size, settings.ctc_weight, settings.lm_weight) == (48, 0.5, 0.4)
     with torch.inference_mode():
         encoded = model.eval().encode_features(*model.read_lips(clip, lengths, clip[:, 0]))[0]
-        tokens, score = beam_search(model, paper_lm, encoded, settings)[0][0]
+        tokens, score = Search(model, paper_lm)(encoded, settings)[0][0]
     assert len(tokens) <= 3
     assert -100 < score < 0

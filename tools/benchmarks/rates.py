@@ -13,7 +13,7 @@ import torch
 
 from espnet_ext.config import read_yaml
 from espnet_ext.datadir.utterance import Utterance
-from espnet_ext.inference.espnet_search import beam_search
+from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.shard import crop_shard
@@ -70,7 +70,7 @@ def network_rates() -> tuple[float, float, int]:
     @torch.inference_mode()
     def decode() -> None:
         encoded = model.eval().encode_features(*model.read_lips(clip, lengths, clip[:, 0]))[0]
-        beam_search(model, lm.lm.eval(), encoded, settings)
+        Search(model, lm.lm.eval())(encoded, settings)
 
     size = sum(weight.nbytes for weight in model.state_dict().values())
     return training_s * FPS / TRAINING_FRAMES, cpu_s(decode) * FPS / DECODING_FRAMES, size

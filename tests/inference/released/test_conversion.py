@@ -12,9 +12,9 @@ from omegaconf import DictConfig
 
 from espnet_ext.cli.main import main
 from espnet_ext.config import read_yaml
-from espnet_ext.inference.espnet_search import beam_search
 from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.inference.released.layout import Layout, Sizes
+from espnet_ext.inference.search.joint import Search
 from espnet_ext.lips.clip import Lips
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.nets.resnet18 import ResNet18
@@ -99,7 +99,7 @@ def test_a_converted_model_computes_what_the_release_does(release, units, conver
     logits = model.decoder(encoded[None], torch.tensor([9]), torch.tensor([prefix]), torch.tensor([5]))[0][0]
     torch.testing.assert_close(logits.log_softmax(dim=-1), theirs.decode(expected, prefix), atol=2e-4, rtol=0)
 
-    tokens, score = beam_search(model, None, [encoded], search)[0][0]
+    tokens, score = Search(model, None)([encoded], search)[0][0]
     assert score == pytest.approx(theirs.score(expected, tokens, ctc_weight), abs=1e-3)
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from espnet_ext.inference.confidence import spell_out, token_confidences
-from espnet_ext.inference.espnet_search import beam_search
+from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import DecodeSettings, SearchSettings
 from espnet_ext.text.tokens import TokenSettings, learn_tokens
 from tests import tiny
@@ -57,20 +57,20 @@ def test_the_best_hypothesis_is_the_best_of_all_sentences(model, lm, length, ctc
     (frames,) = encoded(length)
     sentences = [list(tokens) for count in range(length) for tokens in product(range(1, model.eos), repeat=count)]
     score, best = max((joint_score(model, lm, frames, tokens, settings), tokens) for tokens in sentences)
-    assert beam_search(model, lm, [frames], settings)[0][0] == (best, pytest.approx(score, abs=1e-3))
+    assert Search(model, lm)([frames], settings)[0][0] == (best, pytest.approx(score, abs=1e-3))
 
 
 def test_an_lm_with_weight_zero_is_no_lm(model, lm):
     batch, settings = encoded(9, 14), SearchSettings(lm_weight=0)
-    assert beam_search(model, lm, batch, settings) == beam_search(model, None, batch, settings)
-    assert beam_search(model, lm, batch, SearchSettings(lm_weight=0.4)) != beam_search(model, None, batch, settings)
+    assert Search(model, lm)(batch, settings) == Search(model, None)(batch, settings)
+    assert Search(model, lm)(batch, SearchSettings(lm_weight=0.4)) != Search(model, None)(batch, settings)
 
 
 @pytest.mark.parametrize("lengths", [(3, 20), (12, 1, 7, 12)])
 def test_a_batch_finds_what_its_clips_find_alone(model, lm, lengths):
     batch, settings = encoded(*lengths), SearchSettings(lm_weight=0.4)
-    for frames, together in zip(batch, beam_search(model, lm, batch, settings), strict=True):
-        tokens, score = beam_search(model, lm, [frames], settings)[0][0]
+    for frames, together in zip(batch, Search(model, lm)(batch, settings), strict=True):
+        tokens, score = Search(model, lm)([frames], settings)[0][0]
         assert together[0] == (tokens, pytest.approx(score, abs=1e-3))
 
 

@@ -1,0 +1,1 @@
+"""Joint CTC/attention beam search with shallow fusion: ESPnet's results, for a fraction of its work."""

@@ -1,0 +1,105 @@
+"""The search itself: choose the scorers, then extend the beam until every utterance is done."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from espnet2.asr.espnet_model import ESPnetASRModel
+
+from espnet_ext.inference.search.beam import Beam, Scorer
+from espnet_ext.inference.search.continuations import JointScorer, best_continuations
+from espnet_ext.inference.search.ctc import BLANK, CtcPrefixScorer
+from espnet_ext.inference.search.endings import Endings, Hypothesis
+from espnet_ext.inference.search.espnet_scorers import EspnetScorer, check_interface, is_partial
+from espnet_ext.inference.search.linear import Precision
+from espnet_ext.inference.search.transformer import PreparedTransformer
+from espnet_ext.inference.settings import SearchSettings
+
+_PRE_BEAM_RATIO = 1.5  # as in ESPnet: CTC scores this many times the beam's size of a hypothesis's likeliest tokens
+_MINLENRATIO_STEP = 0.1  # as in ESPnet: a search in which nothing was long enough is repeated with this much less
+
+
+class Search:
+    """Copies the networks' weights on first use, so make a new one after changing or moving them."""
+
+    def __init__(self, model: ESPnetASRModel, lm: torch.nn.Module | None = None) -> None:
+        self.model = model
+        self.lm = lm
+        self._added: list[tuple[Any, float]] = []
+        self._prepared: dict[tuple[int, Precision], PreparedTransformer | None] = {}
+
+    def add_scorer(self, scorer: Any, weight: float) -> None:
+        """``scorer`` has ESPnet's ``BatchScorerInterface`` or ``BatchPartialScorerInterface``."""
+        check_interface(scorer)
+        self._added.append((scorer, weight))
+
+    @torch.inference_mode()
+    def __call__(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Hypothesis]]:
+        """The finished hypotheses, best first, for each (frames, width) encoder output."""
+        if not len(encoded):
+            return []
+        found = self._run([frames.float() for frames in encoded], settings)
+        empty = [place for place, nbest in enumerate(found) if not nbest]
+        if empty and settings.minlenratio >= _MINLENRATIO_STEP:
+            shorter = settings.model_copy(update={"minlenratio": settings.minlenratio - _MINLENRATIO_STEP})
+            for place, nbest in zip(empty, self([encoded[place] for place in empty], shorter), strict=True):
+                found[place] = nbest
+        return found
+
+    def _scorer(self, network: Any, encoded: Sequence[torch.Tensor], fast: bool) -> Scorer:
+        precision: Precision = "float32" if not fast else "int8" if encoded[0].is_cpu else "bfloat16"
+        key = (id(network), precision)
+        if key not in self._prepared:
+            self._prepared[key] = PreparedTransformer.of(network, precision)
+        prepared = self._prepared[key]
+        return prepared.start(encoded) if prepared else EspnetScorer(network, encoded)
+
+    def _joint_scorer(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> JointScorer:
+        model = self.model
+        # A model trained with only one of its two heads is searched with that one.
+        ctc_weight = 1.0 if model.decoder is None else 0.0 if model.ctc is None else settings.ctc_weight
+        weighted = [(model.decoder, 1 - ctc_weight), (self.lm, settings.lm_weight), *self._added]
+        used = [(network, weight) for network, weight in weighted if network is not None and weight]
+        pre_beam = int(_PRE_BEAM_RATIO * settings.beam_size)
+        return JointScorer(
+            full=[
+                (self._scorer(each, encoded, settings.fast), weight) for each, weight in used if not is_partial(each)
+            ],
+            partial=[(EspnetScorer(each, encoded), weight) for each, weight in used if is_partial(each)],
+            ctc=(CtcPrefixScorer(model.ctc, encoded, model.eos), ctc_weight) if ctc_weight else None,
+            penalty=settings.penalty,
+            pre_beam=pre_beam if ctc_weight < 1 and pre_beam < model.vocab_size else None,
+            vocabulary=model.vocab_size,
+        )
+
+    def _run(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Hypothesis]]:
+        scorer, eos = self._joint_scorer(encoded, settings), self.model.eos
+        endings = Endings([len(frames) for frames in encoded], settings)
+        beam = Beam.start(len(encoded), self.model.sos, encoded[0].device)
+        running, totals = np.arange(len(encoded)), np.zeros(len(encoded))  # (B,) places in the batch; (N,) scores
+        for step in range(endings.most_steps.max()):
+            parents, tokens, totals = best_continuations(beam, totals, *scorer(beam), settings.beam_size)
+            utterances = running[beam.utterances[parents]]
+            ends = (tokens == eos) | (step + 1 == endings.most_steps[utterances])
+            sentences = np.column_stack([beam.prefixes[parents[ends], 1:], tokens[ends]]).tolist()
+            spoken = [[token for token in each if token not in (eos, BLANK)] for each in sentences]
+            endings.add(step, utterances[ends], spoken, totals[ends])
+            goes_on = ~ends & ~endings.hopeless()[utterances]
+            if settings.fast:
+                goes_on &= _within_reach(utterances, totals, ends, endings, settings)
+            if not goes_on.any():
+                break
+            beam, totals = beam.extend(parents[goes_on], tokens[goes_on]), totals[goes_on]
+            running = running if beam.survivors is None else running[beam.survivors]
+        return endings.nbest()
+
+
+def _within_reach(
+    utterances: np.ndarray, totals: np.ndarray, ends: np.ndarray, endings: Endings, settings: SearchSettings
+) -> np.ndarray:
+    """bool: the hypotheses within the margin of their utterance's best, running or finished."""
+    # Ranked by score a token, a short finished hypothesis is no measure for the running ones.
+    best = np.full_like(endings.best, -np.inf) if settings.normalize_length else endings.best.copy()
+    np.maximum.at(best, utterances[~ends], totals[~ends])
+    return totals >= best[utterances] - settings.fast_margin

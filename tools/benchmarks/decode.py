@@ -1,0 +1,186 @@
+"""Joint CTC/attention/LM beam search: ours against stock ESPnet's at its best batch size.
+
+By default the networks have the paper's size and random weights, and the search is held to a usual length. With
+--expdir, every system of a finished vsr1 experiment searches its dev and test sets with the weights chosen on dev.
+Only the search is timed: both sides are given the same encoder outputs.
+"""
+
+import argparse
+import logging
+import time
+from collections.abc import Callable, Iterator
+from itertools import batched
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from side_by_side import Measured, make_parser, measure, report
+
+from espnet_ext.config import read_yaml
+from espnet_ext.datadir.tables import read_table
+from espnet_ext.files import read_json
+from espnet_ext.inference.settings import SearchSettings
+from espnet_ext.scoring.errors import paired_interval, score
+
+PAPER = Path(__file__).parents[2] / "egs2/TEMPLATE/vsr1/conf"
+VOCABULARY = 4500
+
+
+class Work(NamedTuple):
+    model: Any
+    lm: Any
+    settings: SearchSettings
+    encoded: dict[str, Any]  # (frames, width) by id
+    spell: Callable[[list[int]], str]
+
+
+def paper_size_work(args: argparse.Namespace) -> Iterator[Work]:
+    import torch
+
+    from espnet_ext.systems.vsr.recipe import load_recipe, training_config
+    from espnet_ext.tasks.arguments import parse_arguments
+    from espnet_ext.tasks.lm import TokenLMTask
+    from espnet_ext.tasks.vsr import VSRTask
+
+    torch.manual_seed(0)
+    recipe = load_recipe(PAPER / "recipe.yaml")
+    tokens = {"token_list": ["<blank>", "<unk>", *map(str, range(VOCABULARY - 3)), "<sos/eos>"]}
+    configs = {VSRTask: training_config(recipe, recipe.systems["M3"]), TokenLMTask: read_yaml(recipe.lm_config)}
+    model, lm = (
+        task.build_model(parse_arguments(task, config | tokens, [], "the paper's config")).eval().to(args.device)
+        for task, config in configs.items()
+    )
+    frames = torch.randn(args.utterances, args.frames, model.encoder.output_size()).to(args.device)
+    settings = SearchSettings(beam_size=args.beam_size, ctc_weight=0.5, lm_weight=0.4, maxlenratio=-args.steps)
+    yield Work(model, lm.lm, settings, {str(number): each for number, each in enumerate(frames)}, str)
+
+
+def _rows(args: argparse.Namespace) -> dict[str, list[dict[str, Any]]]:
+    """The experiment's results on the chosen sets, for each packed system."""
+    rows = [row for row in read_json(args.expdir / "results.json") if row["set"] in args.sets]
+    systems = sorted(folder.parent.name for folder in args.expdir.glob("*/packed"))
+    return {system: [row for row in rows if row["system"] == system] for system in systems}
+
+
+def trained_work(args: argparse.Namespace) -> Iterator[Work]:
+    from espnet_ext.inference.recogniser import Recogniser
+    from espnet_ext.lips.store import CropStore
+
+    store = CropStore(*(args.expdir / "crops" / name for name in args.sets))
+    clips = {key: store.lips(key) for key in sorted(store.frame_counts, key=store.frame_counts.__getitem__)}
+    for system in _rows(args):
+        recogniser = Recogniser.load(args.expdir / system / "packed", args.device)
+        networks = recogniser.networks
+        settings = recogniser.description.search.model_copy(update={"beam_size": args.beam_size, "fast": False})
+        encoded = {f"{system}/{key}": networks.encode(lips) for key, lips in clips.items()}
+        yield Work(networks.model, networks.lm, settings, encoded, networks.tokens.decode)
+
+
+def exact(work: Work) -> Callable:
+    from espnet_ext.inference.search.joint import Search
+
+    search = Search(work.model, work.lm)
+    return lambda batch: search(batch, work.settings)
+
+
+def fast(work: Work) -> Callable:
+    return exact(work._replace(settings=work.settings.model_copy(update={"fast": True})))
+
+
+def stock(work: Work) -> Callable:
+    """Built as ESPnet's Speech2Text builds it."""
+    import torch
+    from espnet2.legacy.nets.batch_beam_search import BatchBeamSearch
+    from espnet2.legacy.nets.scorers.ctc import CTCPrefixScorer
+    from espnet2.legacy.nets.scorers.length_bonus import LengthBonus
+
+    logging.getLogger("espnet2").setLevel(logging.ERROR)
+    model, settings, size = work.model, work.settings, work.model.vocab_size
+    scorers = (model.decoder, CTCPrefixScorer(model.ctc, model.eos), work.lm, LengthBonus(size))
+    weights = (1 - settings.ctc_weight, settings.ctc_weight, settings.lm_weight, settings.penalty)
+    named = [dict(zip(("decoder", "ctc", "lm", "length_bonus"), each, strict=True)) for each in (scorers, weights)]
+    key = None if settings.ctc_weight == 1 else "full"
+    search = BatchBeamSearch(*named, settings.beam_size, size, model.sos, model.eos, pre_beam_score_key=key)
+
+    def run(batch: list[Any]) -> list[list[tuple[list[int], float]]]:
+        padded = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True)
+        lengths = torch.tensor([len(frames) for frames in batch], device=padded.device)
+        found = search(padded, settings.maxlenratio, settings.minlenratio, x_lengths=lengths)
+        return [[(each.yseq.tolist(), float(each.score)) for each in nbest] for nbest in found]
+
+    return run
+
+
+def run_side(side: Callable[[Work], Callable], batch_size: int, args: argparse.Namespace) -> tuple[float, dict]:
+    """The seconds of searching, and each utterance's finished hypotheses as (text, score), best first."""
+    import torch
+
+    seconds, found = 0.0, {}
+    for work in trained_work(args) if args.expdir else paper_size_work(args):
+        with torch.inference_mode():
+            started = time.perf_counter()
+            search = side(work)  # so the time includes our packing of the weights
+            results = [search([work.encoded[key] for key in keys]) for keys in batched(work.encoded, batch_size)]
+            seconds += time.perf_counter() - started
+        marks = (work.model.blank_id, work.model.eos)
+        for key, nbest in zip(work.encoded, (nbest for batch in results for nbest in batch), strict=True):
+            found[key] = [(work.spell([t for t in tokens if t not in marks]), total) for tokens, total in nbest]
+    return seconds, found
+
+
+def agreement(ours: dict, peer: dict) -> dict[str, Any]:
+    pairs = [(dict(ours[key]), dict(peer[key])) for key in peer]
+    differences = [abs(mine[text] - theirs[text]) for mine, theirs in pairs for text in mine.keys() & theirs.keys()]
+    return {
+        "utterances": len(peer),
+        "same_best": sum(ours[key][0][0] == peer[key][0][0] for key in peer),
+        "peer_hypotheses": sum(len(theirs) for _, theirs in pairs),
+        "same_hypotheses": len(differences),
+        "largest_score_difference": max(differences, default=None),
+    }
+
+
+def errors(args: argparse.Namespace, sides: dict[str, Measured]) -> dict[str, Any]:
+    """Pooled over systems and sets. The interval draws sentences, each with all its systems."""
+    rows = _rows(args)
+    texts = {key: text for name in args.sets for key, text in read_table(args.expdir / "data" / name / "text").items()}
+    unit = next(iter(rows.values()))[0]["unit"]
+    references = {key: " | ".join([text] * len(rows)) for key, text in texts.items()}
+    scores = {}
+    for name, side in sides.items():
+        best = {key: nbest[0][0] for key, nbest in side.result.items() if nbest}
+        joined = {key: " | ".join(best.get(f"{system}/{key}", "") for system in rows) for key in texts}
+        scores[name] = score(references, joined, unit)
+    low, high = paired_interval(scores["ours"], scores["peer"])
+    to_errors = scores["peer"].as_row()["ref_len"] / 100
+    counts = {f"{name}_errors": each.errors for name, each in scores.items()}
+    return counts | {"more_errors_95": [round(low * to_errors), round(high * to_errors)]}
+
+
+def main() -> None:
+    parser = make_parser(__doc__)
+    add = parser.add_argument
+    add("--fast", action="store_true", help="ours in the fast mode")
+    add("--frames", type=int, default=150)
+    add("--steps", type=int, default=25)
+    add("--utterances", type=int, default=4)
+    add("--expdir", type=Path, help="a finished vsr1 experiment, in place of the three options above")
+    add("--sets", nargs="+", default=["dev", "test"], help="of --expdir")
+    add("--beam_size", type=int, default=48)
+    add("--batch_size", type=int, help="ours (default: 8, or 25 with --expdir, as in the recipes)")
+    add("--peer_batch_sizes", type=int, nargs="+", help="the fastest counts (default: 1 2 4, or 4 10 25 with --expdir)")
+    add("--device", choices=("cpu", "cuda"), default="cpu")
+    args = parser.parse_args()
+    batch_size = args.batch_size or (25 if args.expdir else 8)
+    ours = measure(run_side, fast if args.fast else exact, batch_size, args, threads=args.threads)
+    sizes = args.peer_batch_sizes or ([4, 10, 25] if args.expdir else [1, 2, 4])
+    peers = {size: measure(run_side, stock, size, args, threads=args.threads) for size in sizes}
+    best = min(peers, key=lambda size: peers[size].seconds)
+    extra = agreement(ours.result, peers[best].result)
+    if args.expdir:
+        extra |= errors(args, {"ours": ours, "peer": peers[best]})
+    by_size = {size: round(peer.seconds, 2) for size, peer in peers.items()}
+    report(args, ours, peers[best], device=args.device, peer_batch_size=best, peer_s_by_batch_size=by_size, **extra)
+
+
+if __name__ == "__main__":
+    main()
