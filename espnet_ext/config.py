@@ -36,3 +36,12 @@ def parse_settings[Kind: BaseModel](kind: type[Kind], values: Any, origin: objec
             for problem in error.errors()
         ]
         raise UserError(f"{origin}: {'; '.join(problem.removeprefix(': ') for problem in problems)}.") from None
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    nested = {
+        key: merged(base[key], value)
+        for key, value in changes.items()
+        if isinstance(value, dict) and isinstance(base.get(key), dict)
+    }
+    return base | changes | nested

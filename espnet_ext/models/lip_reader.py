@@ -51,11 +51,18 @@ class LipReader(ESPnetASRModel):
     ) -> tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor]:
         """``speech`` is ESPnet's name for the input: here (batch, frames, height, width, channels) in 0-255."""
         features, lengths = self.read_lips(speech, speech_lengths, mean_picture)
-        loss, stats, weight = super().forward(features, lengths, text, text_lengths, **kwargs)
+        loss, stats, weight = self.recognition_loss(features, lengths, text, text_lengths)
         if self.frontend_ctc is not None:
             frontend_loss = self.frontend_ctc(features, lengths, text[:, : text_lengths.max()], text_lengths)
             loss = (1 - self.frontend_ctc_weight) * loss + self.frontend_ctc_weight * frontend_loss
             stats.update(loss_frontend_ctc=frontend_loss.detach().view(1), loss=loss.detach())
+        return loss, stats, weight
+
+    def recognition_loss(
+        self, features: torch.Tensor, lengths: torch.Tensor, text: torch.Tensor, text_lengths: torch.Tensor
+    ) -> tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor]:
+        """ESPnet's joint loss, its measures, and the batch's weight."""
+        loss, stats, weight = super().forward(features, lengths, text, text_lengths)
         # ESPnet would log each measure that is switched off as NaN.
         return loss, {name: value for name, value in stats.items() if value is not None}, weight
 

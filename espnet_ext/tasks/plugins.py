@@ -9,9 +9,12 @@ from importlib.metadata import entry_points
 from espnet2.tasks import asr
 
 from espnet_ext.errors import UserError
+from espnet_ext.models.av_recogniser import AVRecogniser
 from espnet_ext.models.lip_reader import LipReader
 from espnet_ext.nets.auto_avsr_conformer import AutoAvsrConformer
 from espnet_ext.nets.avhubert.decoder import AVHubertDecoder
+from espnet_ext.nets.avhubert.encoder import AVHubertEncoder
+from espnet_ext.nets.avhubert.resnet import AVHubertResNet
 from espnet_ext.nets.resnet3d import ResNet3D
 from espnet_ext.nets.resnet18 import ResNet18
 
@@ -20,8 +23,11 @@ TABLES = {"frontend": asr.frontend_choices, "encoder": asr.encoder_choices, "dec
 asr.frontend_choices.classes["resnet3d"] = ResNet3D
 asr.frontend_choices.classes["resnet18"] = ResNet18
 asr.encoder_choices.classes["auto_avsr_conformer"] = AutoAvsrConformer
+asr.frontend_choices.classes["av_hubert"] = AVHubertResNet
+asr.encoder_choices.classes["av_hubert"] = AVHubertEncoder
 asr.decoder_choices.classes["av_hubert"] = AVHubertDecoder
 asr.model_choices.classes["lip_reader"] = LipReader
+asr.model_choices.classes["av_recogniser"] = AVRecogniser
 for _part, _table in TABLES.items():
     for _entry in entry_points(group=f"espnet_ext.{_part}"):
         _table.classes[_entry.name.lower()] = _entry.load()

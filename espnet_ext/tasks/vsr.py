@@ -11,7 +11,7 @@ from espnet2.tasks.abs_task import IteratorOptions
 from espnet2.tasks.asr import ASRTask
 from espnet2.utils.nested_dict_action import NestedDictAction
 
-from espnet_ext.augment.curriculum import Curriculum
+from espnet_ext.augment.curriculum import Curriculum, Example
 from espnet_ext.augment.manifest import read_manifest
 from espnet_ext.config import parse_settings
 from espnet_ext.errors import UserError
@@ -53,7 +53,8 @@ class VSRTrainer(SafeTrainer):
 
 
 class VSRTask(ASRTask):
-    trainer = VSRTrainer
+    trainer: type[SafeTrainer] = VSRTrainer
+    epochs = Epochs
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
@@ -106,6 +107,15 @@ class VSRTask(ASRTask):
                 raise UserError(f"{key} has no effect on lip reading. Remove it; batch_bins sets a batch's frames.")
 
     @classmethod
+    def build_dataset(
+        cls, args: argparse.Namespace, mode: str, clips: list[Example], tokens: Tokens, cache_bytes: float
+    ) -> Any:
+        store = CropStore(*getattr(args, f"{mode}_crops"))
+        dataset = ClipDataset(store, parse_settings(View, args.view_conf, "view_conf"), tokens)
+        dataset.preload(dict.fromkeys(clip.clip for clip in clips), cache_bytes)
+        return dataset
+
+    @classmethod
     def build_task_iter_factory(cls, args: argparse.Namespace, iter_options: IteratorOptions, mode: str) -> Epochs:
         training = mode == "train"
         tokens = Tokens.load(Path(args.token_dir), args.token_type)
@@ -114,9 +124,7 @@ class VSRTask(ASRTask):
         report = Path(args.output_dir) / f"too_short.{mode}.txt" if rank == 0 else None
         listed = [clip for path in getattr(args, f"{mode}_manifest") for clip in read_manifest(Path(path))]
         clips = check.keep_feasible(listed, mode, report)
-        store = CropStore(*getattr(args, f"{mode}_crops"))
-        dataset = ClipDataset(store, parse_settings(View, args.view_conf, "view_conf"), tokens)
-        dataset.preload(dict.fromkeys(clip.clip for clip in clips), iter_options.max_cache_size)
+        dataset = cls.build_dataset(args, mode, clips, tokens, iter_options.max_cache_size)
         curriculum = parse_settings(Curriculum, args.curriculum_conf, "curriculum_conf")
         if training and any(phase.words for phase in curriculum.phases) and not any(clip.words for clip in clips):
             raise UserError(
@@ -127,7 +135,7 @@ class VSRTask(ASRTask):
             if phase.max_frames and (long := sum(clip.frames > phase.max_frames for clip in clips)):
                 message = "Until epoch %d, %d of %d examples are over max_frames (%d) and are not shown whole."
                 logging.warning(message, min(phase.until_epoch, args.max_epoch), long, len(clips), phase.max_frames)
-        return Epochs(
+        return cls.epochs(
             dataset=dataset,
             clips=clips,
             fits=check.fits,

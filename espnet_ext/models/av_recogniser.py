@@ -1,0 +1,223 @@
+"""AV-HuBERT as a recogniser of audio, video or both, with or without PCD's prompts."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch.nn import functional
+
+from espnet_ext.config import Settings, parse_settings
+from espnet_ext.errors import UserError
+from espnet_ext.models.lip_reader import LipReader
+from espnet_ext.models.streams import Streams, pad_batch, prepare
+from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO, AVHubertEncoder
+from espnet_ext.nets.avhubert.filterbank import Filterbank
+from espnet_ext.nets.avhubert.prompts import Prompts, PromptSettings
+from espnet_ext.nets.avhubert.resnet import AVHubertResNet
+from espnet_ext.nets.frontend import frame_mask
+
+
+class ModalityDropout(Settings):
+    """The shares of training utterances that lose each stream."""
+
+    audio: float = Field(0.25, ge=0)
+    video: float = Field(0.25, ge=0)
+
+    @model_validator(mode="after")
+    def _leaves_one(self) -> Self:
+        if self.audio + self.video > 1:
+            raise ValueError("audio and video may add up to 1 at most")
+        return self
+
+
+class Features(NamedTuple):
+    """Both streams of a batch, before fusion."""
+
+    audio: torch.Tensor  # (batch, frames, 104)
+    video: torch.Tensor  # (batch, frames, the frontend's width)
+    present: torch.Tensor  # bool (batch, frames, 2)
+    lengths: torch.Tensor
+    reliability: torch.Tensor | None  # the truth, if it is known: (batch, frames, 2)
+
+    def only(self, stream: int) -> "Features":
+        """With the other stream missing. ``stream`` is ``AUDIO`` or ``VIDEO``."""
+        kept = torch.arange(2, device=self.present.device) == stream
+        reliability = None if self.reliability is None else self.reliability * kept
+        return self._replace(present=self.present & kept, reliability=reliability)
+
+
+class Encoded(NamedTuple):
+    frames: torch.Tensor  # (frames, width)
+    reliability: torch.Tensor | None  # the estimate, (frames, 2): audio, then video
+
+
+class AVRecogniser(LipReader):
+    """Takes ``LipReader``'s arguments, and these.
+
+    Args:
+        modality_dropout: the fields of ``ModalityDropout``.
+        prompts: the fields of ``PromptSettings``. With them, all else is frozen.
+    """
+
+    def __init__(
+        self, modality_dropout: dict[str, Any] | None = None, prompts: dict[str, Any] | None = None, **arguments: Any
+    ) -> None:
+        super().__init__(**{"ctc_weight": 0.0, **arguments})
+        if not (isinstance(self.frontend, AVHubertResNet) and isinstance(self.encoder, AVHubertEncoder)):
+            raise ValueError("frontend and encoder must be av_hubert, or subclasses of those")
+        for part in ("specaug", "normalize", "preencoder", "postencoder"):
+            if getattr(self, part) is not None:
+                raise ValueError(f"AV-HuBERT has no {part}. Remove it")
+        self.filterbank = Filterbank()
+        self.modality_dropout = parse_settings(ModalityDropout, modality_dropout or {}, "model_conf.modality_dropout")
+        self.prompts: Prompts | None = None
+        if prompts is not None:
+            self.requires_grad_(False)
+            settings = parse_settings(PromptSettings, prompts, "model_conf.prompts")
+            self.prompts = Prompts(settings, self.encoder.shape, self.frontend.output_size())
+            self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen backbone stays in evaluation mode, or its batch norms would go on learning."""
+        super().train(mode)
+        if self.prompts is not None:
+            for part in set(self.children()) - {self.prompts, self.clip_input}:
+                part.eval()
+        return self
+
+    def backbone_state(self) -> dict[str, torch.Tensor]:
+        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith("prompts.")}
+
+    def parameter_counts(self) -> tuple[int, int]:
+        """Those of the backbone, and those that the second phase adds."""
+        added = sum(each.numel() for each in self.prompts.parameters()) if self.prompts else 0
+        return sum(each.numel() for each in self.parameters()) - added, added
+
+    def forward(  # type: ignore[override]
+        self,
+        speech: torch.Tensor,
+        speech_lengths: torch.Tensor,
+        present: torch.Tensor,
+        reliability: torch.Tensor,
+        text: torch.Tensor,
+        text_lengths: torch.Tensor,
+        video: torch.Tensor | None = None,
+        mean_picture: torch.Tensor | None = None,
+        **kwargs: Any,
+    ) -> tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor]:
+        """Takes what ``pad_batch`` gives, and the targets."""
+        inside = frame_mask(speech_lengths, present.size(1))
+        intact = ((reliability > 0) | ~inside[..., None]).all(dim=1)  # (batch, 2)
+        if self.training:
+            kept = self._draw_kept_streams(intact)
+            present, reliability, intact = present & kept[:, None], reliability * kept[:, None], intact & kept
+        features = self._extract(speech, speech_lengths, present, reliability, video, mean_picture)
+
+        terms: dict[str, tuple[float, torch.Tensor]] = {}  # further losses, with their weights
+        if self.prompts is not None:
+            settings = self.prompts.settings
+            if (logits := self._estimate(features)) is not None:
+                errors = functional.binary_cross_entropy_with_logits(logits, reliability, reduction="none")
+                terms["loss_reliability"] = settings.reliability_weight, (errors * present).sum() / len(errors)
+                told = torch.rand(len(logits), 1, 1, device=logits.device) < settings.oracle_share * self.training
+                # Detached: the estimate is to mean reliability, not whatever else would lower the loss.
+                reliability = torch.where(told, reliability, logits.detach().sigmoid() * present)
+            if (contrast := self.prompts.contrast()) is not None:
+                terms["loss_contrast"] = settings.contrast_weight, contrast
+
+        encoded = self._encode_prompted(features, reliability)
+        loss, stats, weight = self.recognition_loss(encoded, speech_lengths, text, text_lengths)
+        stats["loss_recognition"] = loss.detach()
+        if self.frontend_ctc is not None and self.prompts is None and (rows := intact[:, VIDEO]).any():
+            frontend_loss = self.frontend_ctc(
+                features.video[rows], speech_lengths[rows], text[rows], text_lengths[rows]
+            )
+            loss = (1 - self.frontend_ctc_weight) * loss
+            terms["loss_frontend_ctc"] = self.frontend_ctc_weight, frontend_loss
+        for name, (factor, term) in terms.items():
+            loss = loss + factor * term
+            stats[name] = term.detach().view(1)
+        return loss, stats | {"loss": loss.detach()}, weight
+
+    def _draw_kept_streams(self, intact: torch.Tensor) -> torch.Tensor:
+        """bool (batch, 2). A stream is dropped only where the other is intact, so the words are always there."""
+        draw = torch.rand(len(intact), device=intact.device)
+        dropped = torch.stack([draw < self.modality_dropout.audio, draw >= 1 - self.modality_dropout.video], dim=1)
+        return ~(dropped & intact.flip(1))
+
+    def _extract(
+        self,
+        speech: torch.Tensor,
+        speech_lengths: torch.Tensor,
+        present: torch.Tensor,
+        reliability: torch.Tensor,
+        video: torch.Tensor | None = None,
+        mean_picture: torch.Tensor | None = None,
+    ) -> Features:
+        if video is None:
+            seen = speech.new_zeros(*present.shape[:2], self.frontend.output_size())
+        else:
+            pictures = self.clip_input(video, speech_lengths, mean_picture)
+            seen, _ = self.frontend(pictures, speech_lengths, present[..., VIDEO])
+        return Features(self.filterbank(speech, speech_lengths), seen, present, speech_lengths, reliability)
+
+    def _estimate(self, features: Features) -> torch.Tensor | None:
+        """The logits of each stream's reliability, (batch, frames, 2)."""
+        if self.prompts is None or self.prompts.estimator is None:
+            return None
+        audio, video, present, lengths, _ = features
+        heard, seen = (
+            self.encoder(self.encoder.fuse(audio, video, features.only(stream).present), lengths)[0]
+            for stream in (AUDIO, VIDEO)
+        )
+        return self.prompts.estimator(audio, video, heard, seen, present, lengths)
+
+    def _encode_prompted(self, features: Features, reliability: torch.Tensor, layer: int | None = None) -> torch.Tensor:
+        audio, video, present, lengths, _ = features
+        prompt = self.prompts(reliability, frame_mask(lengths, audio.size(1))) if self.prompts else None
+        return self.encoder(self.encoder.fuse(audio, video, present), lengths, prompt, layer)[0]
+
+    def encode(self, encoded: torch.Tensor, lengths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        # ESPnet's losses start here. The encoder has already run, since it takes more than one input.
+        return encoded, lengths
+
+    @torch.inference_mode()
+    def extract_clips(self, clips: Sequence[Streams]) -> Features:
+        """The costly half of ``encode_clips``. A backbone, its prompts and its control can share the result."""
+        device = self.filterbank.triangles.device
+        batch = pad_batch([prepare(clip) for clip in clips])
+        features = self._extract(**{name: value.to(device) for name, value in batch.items()})
+        return features._replace(reliability=None) if any(clip.reliability is None for clip in clips) else features
+
+    @torch.inference_mode()
+    def encode_extracted(self, features: Features, oracle: bool = False, layer: int | None = None) -> list[Encoded]:
+        logits = self._estimate(features)
+        estimate = None if logits is None else logits.sigmoid() * features.present
+        if oracle:
+            if features.reliability is None:
+                raise UserError("The oracle needs the true reliability of every clip.")
+            reliability = features.reliability
+        elif estimate is not None:
+            reliability = estimate
+        elif self.prompts is None or self.prompts.settings.control:
+            reliability = features.present
+        else:
+            raise UserError(
+                "These prompts need the true condition of each clip, since they were trained without an estimator. "
+                "Train them with model_conf.prompts.estimator_width."
+            )
+        encoded = self._encode_prompted(features, reliability, layer)
+        return [
+            Encoded(encoded[row, :length], None if estimate is None else estimate[row, :length])
+            for row, length in enumerate(features.lengths.tolist())
+        ]
+
+    def encode_clips(self, clips: Sequence[Streams], oracle: bool = False, layer: int | None = None) -> list[Encoded]:
+        """Each clip's result is what it would be alone.
+
+        Args:
+            oracle: mix the prompts by the clips' own ``reliability`` instead of the estimate.
+            layer: return this layer's output, from 1, instead of the encoder's; 0 is the first one's input.
+        """
+        return self.encode_extracted(self.extract_clips(clips), oracle, layer)

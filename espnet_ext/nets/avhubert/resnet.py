@@ -1,0 +1,139 @@
+"""AV-HuBERT's visual frontend."""
+
+from collections import OrderedDict
+from typing import Any, Literal
+
+import torch
+from espnet2.asr.encoder.avhubert_encoder import BasicBlock, downsample_basic_block
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from torch import nn
+from torch.nn import functional
+
+from espnet_ext.config import Settings
+from espnet_ext.nets.avhubert.sizes import parse_size
+from espnet_ext.nets.frontend import VideoFrontend, frame_mask
+from espnet_ext.nets.resnet3d import PIECE_FRAMES
+
+
+class ResNetShape(Settings):
+    """The defaults are the ResNet-18 of the released models."""
+
+    stem_channels: PositiveInt = 64
+    stem_kernel: tuple[PositiveInt, PositiveInt, PositiveInt] = (5, 7, 7)  # time, height, width
+    stem_stride: PositiveInt = 2
+    stem_pool: bool = True
+    channels: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=1)  # a width for each stage
+    blocks: PositiveInt = 2  # in each stage
+    projection: PositiveInt | None = None  # instead of averaging the last maps, flatten them to this width
+    temporal_blocks: NonNegativeInt = 0  # residual convolutions over time, which stand in for pre-training
+
+    @field_validator("stem_kernel")
+    @classmethod
+    def _odd(cls, kernel: tuple[int, ...]) -> tuple[int, ...]:
+        if not all(side % 2 for side in kernel):
+            raise ValueError("must be odd")
+        return kernel
+
+
+SIZES: dict[str, dict[str, Any]] = {
+    "base": {},
+    "large": {},
+    "small": {
+        "stem_channels": 32,
+        "stem_kernel": (3, 7, 7),
+        "stem_stride": 4,
+        "stem_pool": False,
+        "channels": (64,),
+        "blocks": 1,
+        "projection": 128,
+        "temporal_blocks": 2,
+    },
+}
+_TEMPORAL_KERNEL = 5
+
+
+def _neighbours(frames: torch.Tensor, reach: int) -> torch.Tensor:
+    """(batch, frames, ...) -> a view (batch, frames, ..., 2 * reach + 1), with zeros past both ends."""
+    return functional.pad(frames, (0, 0) * (frames.ndim - 2) + (reach, reach)).unfold(1, 2 * reach + 1, 1)
+
+
+class _TemporalBlock(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv1d(width, width, _TEMPORAL_KERNEL, padding="same")
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, features: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
+        change = functional.gelu(self.convolution(features.transpose(1, 2))).transpose(1, 2)
+        return self.norm(features + change) * present[..., None]
+
+
+class AVHubertResNet(VideoFrontend):
+    """One 3D convolution, then a ResNet with PReLU on each frame. ``changes`` are fields of ``ResNetShape``."""
+
+    def __init__(
+        self, picture_size: int, picture_channels: int, size: Literal["base", "large", "small"] = "base", **changes: Any
+    ) -> None:
+        super().__init__()
+        shape = parse_size(ResNetShape, SIZES, size, changes, "frontend_conf")
+        width, stride = shape.stem_channels, shape.stem_stride
+        time, rows, columns = shape.stem_kernel
+        self.reach = time // 2
+        self.stem = nn.Conv3d(
+            picture_channels, width, shape.stem_kernel, (1, stride, stride), (0, rows // 2, columns // 2), bias=False
+        )
+        self.stem_norm = nn.BatchNorm2d(width)
+        self.stem_activation = nn.PReLU(width)
+        self.pool = nn.MaxPool2d(3, stride=2, padding=1) if shape.stem_pool else nn.Identity()
+        stride *= 2 if shape.stem_pool else 1
+
+        stages: OrderedDict[str, nn.Module] = OrderedDict()
+        for number, outputs in enumerate(shape.channels, 1):
+            step = 1 if (number, outputs) == (1, width) else 2  # a first stage as wide as the stem keeps the size
+            shortcut = downsample_basic_block(width, outputs, step) if step > 1 else None
+            stages[f"layer{number}"] = nn.Sequential(
+                BasicBlock(width, outputs, step, shortcut, "prelu"),
+                *(BasicBlock(outputs, outputs, relu_type="prelu") for _ in range(shape.blocks - 1)),
+            )
+            width, stride = outputs, stride * step
+        self.trunk = nn.Sequential(stages)
+
+        side = -(-picture_size // stride)
+        self.width = shape.projection or width
+        self.projection = (
+            nn.Sequential(nn.Linear(width * side**2, self.width), nn.LayerNorm(self.width))
+            if shape.projection
+            else None
+        )
+        self.temporal = nn.ModuleList(_TemporalBlock(self.width) for _ in range(shape.temporal_blocks))
+
+    def output_size(self) -> int:
+        return self.width
+
+    def forward(
+        self, clips: torch.Tensor, lengths: torch.Tensor, present: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Frames that are padding, or false in ``present`` (batch, frames), cost nothing and give zeros."""
+        inside = frame_mask(lengths, clips.size(1))
+        present = inside if present is None else present & inside
+        windows = _neighbours(clips, self.reach)  # (batch, frames, channels, height, width, time)
+        rows, frames = present.nonzero(as_tuple=True)
+        features = clips.new_zeros(*present.shape, self.width)
+        # Batch norm must see a training batch whole.
+        piece = max(1, len(rows)) if self.training else PIECE_FRAMES
+        for start in range(0, len(rows), piece):
+            chosen = rows[start : start + piece], frames[start : start + piece]
+            features[chosen] = self._describe(windows.permute(0, 1, 2, 5, 3, 4)[chosen]).to(features.dtype)
+        for block in self.temporal:
+            features = block(features, present)
+        return features, lengths
+
+    def _describe(self, windows: torch.Tensor) -> torch.Tensor:
+        """(frames, channels, time, height, width) -> (frames, width)."""
+        # With a frame's neighbours as channels, the 3D convolution is a 2D one, which has the faster kernels.
+        pictures = windows.flatten(1, 2).contiguous(memory_format=torch.channels_last)
+        maps = functional.conv2d(
+            pictures, self.stem.weight.flatten(1, 2), None, self.stem.stride[1:], self.stem.padding[1:]
+        )
+        maps = self.trunk(self.pool(self.stem_activation(self.stem_norm(maps))))
+        return self.projection(maps.permute(0, 2, 3, 1).flatten(1)) if self.projection else maps.mean(dim=(2, 3))

@@ -1,0 +1,106 @@
+"""The audio-visual task: the lip-reading task with sound, distortion, and a phase that trains only prompts."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from espnet2.tasks.abs_task import IteratorOptions
+from espnet2.train.distributed_utils import DistributedOption
+from espnet2.train.trainer import TrainerOptions
+from espnet2.utils.nested_dict_action import NestedDictAction
+
+from espnet_ext.augment.curriculum import Example
+from espnet_ext.augment.distortion import Distortion
+from espnet_ext.augment.sources import NoiseFolder
+from espnet_ext.config import parse_settings
+from espnet_ext.errors import UserError
+from espnet_ext.files import replacing
+from espnet_ext.lips.store import CropStore
+from espnet_ext.lips.view import View
+from espnet_ext.models.av_recogniser import AVRecogniser
+from espnet_ext.tasks.distorted_clips import DistortedClips, DistortedEpochs, Noise
+from espnet_ext.tasks.trainer import SafeTrainer
+from espnet_ext.tasks.vsr import VSRTask
+from espnet_ext.text.tokens import Tokens
+
+
+class AVSRTrainer(SafeTrainer):
+    @classmethod
+    def run(cls, *, trainer_options: TrainerOptions, distributed_option: DistributedOption, **parts: Any) -> None:
+        model: AVRecogniser = parts["model"]
+        logging.info("Parameters: %d in the backbone, %d added.", *model.parameter_counts())
+        super().run(trainer_options=trainer_options, distributed_option=distributed_option, **parts)
+        if model.prompts is None or distributed_option.dist_rank:
+            return
+        # ESPnet averages the frozen weights too, which rounds them and adds up the batch norms' counts.
+        backbone = {name: tensor.cpu() for name, tensor in model.backbone_state().items()}
+        for average in Path(trainer_options.output_dir).glob("*.ave_*best.pth"):
+            if not average.is_symlink():
+                with replacing(average) as scratch:
+                    torch.save(torch.load(average, map_location="cpu", weights_only=True) | backbone, scratch)
+
+
+def _distortions(args: argparse.Namespace) -> list[Distortion]:
+    listed = args.distortion_conf if isinstance(args.distortion_conf, list) else [args.distortion_conf]
+    return [parse_settings(Distortion, each, "distortion_conf") for each in listed if each]
+
+
+class AVSRTask(VSRTask):
+    trainer = AVSRTrainer
+    epochs = DistortedEpochs
+
+    @classmethod
+    def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
+        super().add_task_arguments(parser)
+        group = parser.add_argument_group("Noise and distortion")
+        group.add_argument("--noise_conf", action=NestedDictAction, default={}, help="share, snr_db and kinds")
+        group.add_argument("--distortion_conf", action=NestedDictAction, default={}, help="one distortion, or a list")
+        group.add_argument("--valid_draws", type=int, default=1, help="how many distorted copies of dev to validate on")
+        for mode in ("train", "valid"):
+            group.add_argument(f"--{mode}_noise", help="a folder of sound files; by default, the set's own speech")
+        parser.set_defaults(
+            model="av_recogniser",
+            frontend="av_hubert",
+            encoder="av_hubert",
+            decoder="av_hubert",
+            unused_parameters=True,  # a dropped layer or stream has no gradient, which several GPUs must expect
+        )
+
+    @classmethod
+    def check_data_settings(cls, args: argparse.Namespace) -> None:
+        super().check_data_settings(args)
+        if args.valid_draws < 1:
+            raise UserError(f"valid_draws must be at least 1, not {args.valid_draws}.")
+        for distortion in (*_distortions(args), parse_settings(Noise, args.noise_conf, "noise_conf").as_distortion()):
+            distortion.check_noise(has_folder=bool(args.train_noise))
+
+    @classmethod
+    def build_dataset(
+        cls, args: argparse.Namespace, mode: str, clips: list[Example], tokens: Tokens, cache_bytes: float
+    ) -> DistortedClips:
+        training, folder = mode == "train", getattr(args, f"{mode}_noise")
+        dataset = DistortedClips(
+            CropStore(*getattr(args, f"{mode}_crops")),
+            parse_settings(View, args.view_conf, "view_conf"),
+            tokens,
+            clips,
+            _distortions(args),
+            parse_settings(Noise, args.noise_conf, "noise_conf"),
+            NoiseFolder(Path(folder), "train" if training else "dev") if folder else None,
+            random_window=training,
+        )
+        dataset.preload(clips, cache_bytes)
+        return dataset
+
+    @classmethod
+    def build_task_iter_factory(
+        cls, args: argparse.Namespace, iter_options: IteratorOptions, mode: str
+    ) -> DistortedEpochs:
+        if args.model_conf.get("prompts") is not None and not args.init_from:
+            raise UserError("Prompts are trained on a frozen backbone. Name its weights with init_from.")
+        epochs = super().build_task_iter_factory(args, iter_options, mode)
+        assert isinstance(epochs, DistortedEpochs)
+        epochs.draws = args.valid_draws
+        return epochs
