@@ -15,15 +15,20 @@ from espnet_ext.augment.curriculum import Example
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.sources import NoiseFolder
 from espnet_ext.config import parse_settings
-from espnet_ext.errors import UserError
+from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import replacing
 from espnet_ext.lips.store import CropStore
 from espnet_ext.lips.view import View
 from espnet_ext.models.av_recogniser import AVRecogniser
+from espnet_ext.nets.avhubert.encoder import SIZES, EncoderShape
+from espnet_ext.nets.avhubert.sizes import parse_size
 from espnet_ext.tasks.distorted_clips import DistortedClips, DistortedEpochs, Noise
 from espnet_ext.tasks.trainer import SafeTrainer
 from espnet_ext.tasks.vsr import VSRTask
+from espnet_ext.tasks.weights import Weights
 from espnet_ext.text.tokens import Tokens
+
+_ESPNET_DECODER_HEADS = 4
 
 
 class AVSRTrainer(SafeTrainer):
@@ -67,6 +72,32 @@ class AVSRTask(VSRTask):
             decoder="av_hubert",
             unused_parameters=True,  # a dropped layer or stream has no gradient, which several GPUs must expect
         )
+
+    @classmethod
+    def check_start(cls, args: argparse.Namespace, model: AVRecogniser, source: Weights, fresh: set[str]) -> None:
+        """All sizes share one ResNet, so a start of the wrong size would leave the rest to learn from nothing."""
+        refusal = f"Cannot start from {source.origin}"
+        unused = source.tensors.keys() - model.state_dict().keys()
+        if misfits := [name for name in fresh | unused if name.startswith(("frontend.", "encoder."))]:
+            raise UserError(
+                f"{refusal}: it has another size ({name_some(sorted(misfits))}). "
+                "Use the frontend_conf and encoder_conf that it was trained with."
+            )
+        if model.prompts is not None and (misfits := sorted(fresh & model.backbone_state().keys())):
+            raise UserError(
+                f"{refusal}: prompts need a whole backbone, and nothing there fits {name_some(misfits)}. "
+                "Use the tokens and the network that it was trained with."
+            )
+        # The number of heads shows in no weight's shape.
+        encoder = {"size": "base", **source.architecture["encoder_conf"]}
+        stored = parse_size(EncoderShape, SIZES, encoder.pop("size"), encoder, str(source.origin))
+        heads: dict[str, tuple[int, ...]] = {"encoder": (stored.attention_heads, model.encoder.shape.attention_heads)}
+        if any(name.startswith("decoder.") and name not in fresh for name in model.state_dict()):
+            confs = source.architecture["decoder_conf"], args.decoder_conf
+            heads["decoder"] = tuple(conf.get("attention_heads", _ESPNET_DECODER_HEADS) for conf in confs)
+        for part, (there, here) in heads.items():
+            if there != here:
+                raise UserError(f"{refusal}: its {part} has {there} attention_heads, not {here}. Set {part}_conf so.")
 
     @classmethod
     def check_data_settings(cls, args: argparse.Namespace) -> None:

@@ -95,8 +95,13 @@ class VSRTask(ASRTask):
         if args.init_from:
             source = Weights.read(Path(args.init_from))
             tokens = Tokens(args.token_type, tuple(args.token_list))
-            warm_start(model, source, same_tokens=source.tokens_digest == tokens.digest)
+            fresh = warm_start(model, source, same_tokens=source.tokens_digest == tokens.digest)
+            cls.check_start(args, model, source, fresh)
         return model
+
+    @classmethod
+    def check_start(cls, args: argparse.Namespace, model: Any, source: Weights, fresh: set[str]) -> None:
+        """A lip reader may take its frontend alone. ``fresh`` are the weights that ``source`` did not supply."""
 
     @classmethod
     def check_data_settings(cls, args: argparse.Namespace) -> None:

@@ -11,8 +11,8 @@ from espnet_ext.tasks.weights import Weights
 _BY_TOKEN = ("ctc.", "frontend_ctc.", "decoder.embed.", "decoder.output_layer.", "encoder.conditioning_layer.")
 
 
-def warm_start(model: torch.nn.Module, source: Weights, same_tokens: bool) -> None:
-    """Take every weight that fits. The log names those that start afresh."""
+def warm_start(model: torch.nn.Module, source: Weights, same_tokens: bool) -> set[str]:
+    """Take every weight that fits, and return the names of those that start afresh. The log has them too."""
     own = model.state_dict()
     taken = {
         name: tensor
@@ -21,12 +21,7 @@ def warm_start(model: torch.nn.Module, source: Weights, same_tokens: bool) -> No
     }
     if not any(name.startswith("frontend.") and tensor.ndim > 1 for name, tensor in taken.items()):
         raise UserError(f"Cannot start from {source.origin}: none of its frontend fits. Use the same frontend_conf.")
-    frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
-    if getattr(model, "prompts", None) is not None and (lacking := frozen - taken.keys()):
-        raise UserError(
-            f"Cannot train prompts on {source.origin}: the backbone is frozen, and nothing there fits "
-            f"{name_some(sorted(lacking))}. Use the tokens and the network that it was trained with."
-        )
     model.load_state_dict(taken, strict=False)
     fresh = name_some(sorted(own.keys() - taken.keys()), most=20) or "none"
     logging.info("Took %d of %d weights from %s. Starting afresh: %s", len(taken), len(own), source.origin, fresh)
+    return own.keys() - taken.keys()
