@@ -13,7 +13,7 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text
 from espnet_ext.scoring.errors import Counts
-from espnet_ext.systems.vsr.experiment import DEV, FORMAT_VERSION, is_for_training
+from espnet_ext.systems.shared.experiment import DEV, FORMAT_VERSION, is_for_training
 from espnet_ext.systems.vsr.fusion import ROVER
 from espnet_ext.text.normalise import Unit
 
@@ -49,7 +49,7 @@ class Result(BaseModel, allow_inf_nan=False):
 
 class _Marker(BaseModel):
     format_version: int
-    task: Literal["vsr"]
+    task: Literal["vsr", "avsr"]
 
 
 def _check_is_experiment(folder: Path) -> None:
@@ -57,8 +57,14 @@ def _check_is_experiment(folder: Path) -> None:
     if not marker.exists():
         advice = f"Try {folder / 'exp'}." if (folder / "exp").is_dir() else "Name the --expdir of a run."
         raise UserError(f"{folder} is not an experiment folder: it has no experiment.json. {advice}")
-    if (version := parse_settings(_Marker, read_json(marker), marker).format_version) != FORMAT_VERSION:
+    found = parse_settings(_Marker, read_json(marker), marker)
+    if (version := found.format_version) != FORMAT_VERSION:
         raise UserError(f"{marker} has format_version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
+    if found.task != "vsr":
+        raise UserError(
+            f"{folder} is an avsr1 experiment, and the report covers only lip reading (vsr1). "
+            "The score stage writes its tables and plot: see RESULTS.md there."
+        )
 
 
 def _read_results(path: Path) -> list[Result]:

@@ -11,7 +11,7 @@ from espnet_ext.files import read_json
 from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.report.history import CHECKPOINTS, History, read_history
 from espnet_ext.report.run import Run
-from espnet_ext.systems.vsr.experiment import PRETRAIN
+from espnet_ext.systems.shared.experiment import PRETRAIN
 
 log = logging.getLogger(__name__)
 

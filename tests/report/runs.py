@@ -16,8 +16,9 @@ from espnet_ext.files import write_json, write_text
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.store import writing_shard
 from espnet_ext.scoring.errors import score
+from espnet_ext.systems.shared.experiment import claim
 from espnet_ext.systems.vsr.decoding import _networks_digest
-from espnet_ext.systems.vsr.experiment import Experiment, claim
+from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.recipe import Recipe
 from espnet_ext.systems.vsr.results import score_systems
 
@@ -63,7 +64,7 @@ def add_training(folder, dev_losses, first_epoch=1, config="max_epoch: 9"):
 
 
 def new_run(tmp_path):
-    claim(tmp_path / "exp")
+    claim(tmp_path / "exp", "vsr")
     return tmp_path / "exp"
 
 

@@ -9,7 +9,8 @@ from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.scoring.fusion_order import choose_fusion
 from espnet_ext.scoring.rover import rover
 from espnet_ext.scoring.transcripts import Transcript, read_transcripts
-from espnet_ext.systems.vsr.experiment import DEV, Experiment, made_by
+from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.vsr.experiment import Experiment
 
 log = logging.getLogger(__name__)
 

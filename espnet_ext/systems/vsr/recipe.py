@@ -4,15 +4,12 @@ import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from espnet_ext.augment.speed import FASTEST, SLOWEST
-from espnet_ext.config import Settings, parse_settings, read_yaml
+from espnet_ext.config import Settings, merged, read_yaml
 from espnet_ext.errors import UserError
-from espnet_ext.lips.settings import CropSettings
 from espnet_ext.scoring.rover import Engine, Method
-from espnet_ext.text.normalise import Unit
-from espnet_ext.text.tokens import TokenSettings
+from espnet_ext.systems.shared.recipe import BaseRecipe
 
 # A system's folder lies beside these in the experiment folder.
 _RESERVED = {"data", "crops", "speed", "tokens", "lm", "rover", "log", "best", "submission"}
@@ -33,33 +30,12 @@ class Rover(Settings):
     systems: tuple[str, ...] = ()  # by default, all
 
 
-class Recipe(Settings):
-    """Paths are relative to the config's own folder."""
-
-    unit: Unit
-    asr_config: Path
-    overrides: dict[str, Any] = {}  # merged into every system's training config
+class Recipe(BaseRecipe):
     # If set, each system trains on the pretraining sets first, and then on train with these changes.
     finetuning: dict[str, Any] | None = None
-    lm_config: Path | None = None
-    inference_config: Path
-    lm_text: Path | None = None  # more sentences for the LM, one a line
-    extra_data: tuple[Path, ...] = ()  # data folders of other corpora to train on
-    init_from: Path | None = None  # a packed model, for the systems that name no start of their own
     track: Literal["open", "fixed"] = "open"  # fixed refuses all that does not come from the corpus
-    tokens: TokenSettings = TokenSettings()
-    crop: CropSettings = CropSettings()
-    max_rejected_share: float = Field(0.2, ge=0, le=1)
-    speeds: tuple[float, ...] = Field((0.9, 1.0, 1.1), min_length=1)
     systems: dict[str, System] = Field(min_length=1)
     rover: Rover = Rover()
-
-    @field_validator("speeds")
-    @classmethod
-    def _check_speeds(cls, speeds: tuple[float, ...]) -> tuple[float, ...]:
-        if len(set(speeds)) < len(speeds) or not all(SLOWEST <= speed <= FASTEST for speed in speeds):
-            raise ValueError(f"give different factors from {SLOWEST:g} to {FASTEST:g}")
-        return speeds
 
     @model_validator(mode="after")
     def _check_systems(self) -> Self:
@@ -81,9 +57,7 @@ class Recipe(Settings):
 
 def load_recipe(path: Path) -> Recipe:
     """With absolute paths."""
-    recipe, folder = parse_settings(Recipe, read_yaml(path), path), path.absolute().parent
-    files = ("asr_config", "lm_config", "inference_config", "lm_text", "init_from")
-    changes: dict[str, Any] = {name: folder / file for name in files if (file := getattr(recipe, name))}
+    recipe, folder = Recipe.read(path), path.absolute().parent
     systems = {}
     for name, system in recipe.systems.items():
         start = system.init_from
@@ -93,8 +67,7 @@ def load_recipe(path: Path) -> Recipe:
                 "init_from": str(folder / start) if start and start not in recipe.systems else start,
             }
         )
-    extra_data = tuple(folder / each for each in recipe.extra_data)
-    return recipe.model_copy(update={**changes, "systems": systems, "extra_data": extra_data})
+    return recipe.model_copy(update={"systems": systems})
 
 
 def outside_start(recipe: Recipe, system: System) -> Path | None:
@@ -104,19 +77,10 @@ def outside_start(recipe: Recipe, system: System) -> Path | None:
     return recipe.init_from
 
 
-def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    nested = {
-        key: _merged(base[key], value)
-        for key, value in changes.items()
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-    }
-    return base | changes | nested
-
-
 def training_config(recipe: Recipe, system: System, finetuning: bool = False) -> dict[str, Any]:
     """The ESPnet config of one system: the file's, with that system's encoder, crop and overrides."""
     path = system.asr_config or recipe.asr_config
-    config = _merged(read_yaml(path), recipe.overrides)
+    config = merged(read_yaml(path), recipe.overrides)
     encoders = config.pop("encoders", {})
     encoder = system.encoder or config.get("encoder")
     if encoder in encoders:
@@ -126,5 +90,5 @@ def training_config(recipe: Recipe, system: System, finetuning: bool = False) ->
             f"{path} has no settings for the encoder {encoder}. "
             "Add it under 'encoders', or change the system's encoder."
         )
-    config = _merged(_merged(config, {"view_conf": {"crop": system.crop}}), system.overrides)
-    return _merged(config, recipe.finetuning or {}) if finetuning else config
+    config = merged(merged(config, {"view_conf": {"crop": system.crop}}), system.overrides)
+    return merged(config, recipe.finetuning or {}) if finetuning else config

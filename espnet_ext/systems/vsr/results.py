@@ -11,8 +11,9 @@ from espnet_ext.files import read_json, replacing, write_json, write_text
 from espnet_ext.inference.packed import Description, pack
 from espnet_ext.scoring.errors import Score, paired_interval, score
 from espnet_ext.scoring.sctk import sctk_available, write_sclite_report
+from espnet_ext.systems.shared.experiment import DEV, made_by
 from espnet_ext.systems.vsr.decoding import read_tuning
-from espnet_ext.systems.vsr.experiment import DEV, Experiment, made_by
+from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.fusion import ROVER, is_fused
 from espnet_ext.text.tokens import Tokens
 

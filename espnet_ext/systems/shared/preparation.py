@@ -11,15 +11,15 @@ from espnet_ext.datadir.validate import check_disjoint
 from espnet_ext.errors import UserError, find_repeated, name_some
 from espnet_ext.files import read_text, remove, replacing, write_text
 from espnet_ext.pipeline.fingerprint import fingerprint
-from espnet_ext.systems.vsr.cropping import open_crops
-from espnet_ext.systems.vsr.experiment import DEV, Experiment
-from espnet_ext.systems.vsr.recipe import Recipe
+from espnet_ext.systems.shared.cropping import open_crops
+from espnet_ext.systems.shared.experiment import DEV, BaseExperiment
+from espnet_ext.systems.shared.recipe import BaseRecipe
 from espnet_ext.text.tokens import UNKNOWN_ID, learn_tokens
 
 log = logging.getLogger(__name__)
 
 
-def check_pictures(recipe: Recipe, corpus: Path | None) -> None:
+def check_pictures(recipe: BaseRecipe, corpus: Path | None) -> None:
     """A whole face, taken for a mouth, would be cropped and trained on without any error."""
     for folder in (*(corpus.glob("[!.]*/") if corpus else ()), *recipe.extra_data):
         if (shown := read_picture_kind(folder)) not in (None, recipe.crop.source):
@@ -29,7 +29,7 @@ def check_pictures(recipe: Recipe, corpus: Path | None) -> None:
             )
 
 
-def _read_sets(experiment: Experiment) -> dict[str, list[Utterance]]:
+def _read_sets(experiment: BaseExperiment) -> dict[str, list[Utterance]]:
     sets = experiment.read_corpus()
     for number, folder in enumerate(experiment.recipe.extra_data, 1):
         if f"extra{number}" in sets:
@@ -38,7 +38,7 @@ def _read_sets(experiment: Experiment) -> dict[str, list[Utterance]]:
     return sets
 
 
-def _write_sets(experiment: Experiment, sets: dict[str, list[Utterance]]) -> None:
+def _write_sets(experiment: BaseExperiment, sets: dict[str, list[Utterance]]) -> None:
     """A folder is rewritten only when the corpus changes, so that edits to it (a face region, say) last."""
     for stamp in (experiment.folder / "data").glob(".*.source"):
         if (name := stamp.stem.removeprefix(".")) not in sets:  # or it would still be trained on
@@ -52,7 +52,7 @@ def _write_sets(experiment: Experiment, sets: dict[str, list[Utterance]]) -> Non
             write_text(stamp, source)
 
 
-def prepare_data(experiment: Experiment) -> None:
+def prepare_data(experiment: BaseExperiment) -> None:
     _write_sets(experiment, _read_sets(experiment))
     names = (*experiment.training_sets, DEV, *experiment.test_sets)
     log.info("  %s", ", ".join(f"{name}: {len(experiment.utterances(name))} clips" for name in names))
@@ -65,7 +65,7 @@ def prepare_data(experiment: Experiment) -> None:
     check_disjoint(trained_on, {name: experiment.utterances(name) for name in (DEV, *experiment.test_sets)})
 
 
-def perturb_speed(experiment: Experiment) -> None:
+def perturb_speed(experiment: BaseExperiment) -> None:
     """Only lists the examples: the crops are retimed in memory as training reads them."""
     for name in (*experiment.training_sets, DEV):
         utterances = experiment.utterances(name)
@@ -76,7 +76,7 @@ def perturb_speed(experiment: Experiment) -> None:
             log.info("  %s: %d examples", experiment.manifest(name, perturbed).stem, len(examples))
 
 
-def make_tokens(experiment: Experiment) -> None:
+def make_tokens(experiment: BaseExperiment) -> None:
     texts = [text for name in experiment.training_sets for text in experiment.references(name).values()]
     tokens = learn_tokens(texts, experiment.recipe.tokens)
     with replacing(experiment.tokens) as scratch:

@@ -1,0 +1,1 @@
+"""The stages and settings that the tasks have in common."""

@@ -1,0 +1,113 @@
+"""Stage 2: lip crops, in shards."""
+
+import logging
+from collections.abc import Sequence
+from itertools import batched
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from espnet_ext.datadir.tables import write_table
+from espnet_ext.datadir.utterance import Utterance
+from espnet_ext.errors import UserError, name_some
+from espnet_ext.files import read_text, write_json, write_text
+from espnet_ext.lips.contact_sheet import write_contact_sheet
+from espnet_ext.lips.geometry import GEOMETRY_VERSION
+from espnet_ext.lips.settings import CropSettings
+from espnet_ext.lips.shard import crop_shard
+from espnet_ext.lips.store import STORE_VERSION, CropStore
+from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
+from espnet_ext.pipeline.jobs import Job
+from espnet_ext.systems.shared.experiment import DEV, BaseExperiment, made_by
+
+log = logging.getLogger(__name__)
+
+# Not tied to --nj, so that changing it redoes nothing. A kill loses at most this many clips for each job.
+SHARD_CLIPS = 64
+_SHEET_CLIPS = 12
+_UTTERANCES = TypeAdapter(tuple[Utterance, ...])
+
+
+def crop_job(utterances: list[dict[str, Any]], shard: str, settings: dict[str, Any], allow_pipes: bool) -> None:
+    path = Path(shard)
+    crop_shard(_UTTERANCES.validate_python(utterances), path, CropSettings(**settings), allow_pipes)
+    write_text(path.with_suffix(".digest"), content(path))
+
+
+def open_crops(folder: Path, ids: Sequence[str]) -> CropStore:
+    """A set's crops, once it is certain that each id is either there or was rejected for a reason."""
+    made_by("crop", folder / "digest")
+    store = CropStore(folder)
+    if missing := [key for key in ids if key not in store.frame_counts and key not in store.rejected]:
+        raise UserError(f"{folder} has nothing for {name_some(missing)}. Run the crop stage again: --stage crop.")
+    return store
+
+
+def _source(utterance: Utterance) -> list[Any]:
+    """All that decides a clip's crops: not its text."""
+    files = [utterance.video, utterance.landmarks, utterance.audio]
+    return [utterance.id, utterance.segment, utterance.region, files, [size_and_time(Path(f)) for f in files if f]]
+
+
+def _plan(experiment: BaseExperiment, name: str) -> list[Job]:
+    settings = experiment.recipe.crop.model_dump()
+    jobs = []
+    for number, utterances in enumerate(batched(experiment.utterances(name), SHARD_CLIPS), 1):
+        shard = experiment.crops(name) / f"{number}.zip"
+        jobs.append(
+            Job(
+                name=f"crop/{name}.{number}",
+                function=f"{__name__}:crop_job",
+                arguments={
+                    "utterances": _UTTERANCES.dump_python(utterances, mode="json"),
+                    "shard": shard,
+                    "settings": settings,
+                    "allow_pipes": experiment.allow_pipes,
+                },
+                depends_on=[GEOMETRY_VERSION, STORE_VERSION, settings, list(map(_source, utterances))],
+                outputs=[shard, shard.with_suffix(".digest")],
+            )
+        )
+    return jobs
+
+
+def crop_lips(experiment: BaseExperiment) -> None:
+    plans = {name: _plan(experiment, name) for name in (*experiment.training_sets, DEV, *experiment.test_sets)}
+    for name, jobs in plans.items():
+        folder = experiment.crops(name)
+        leftovers = {*folder.glob("*.zip"), *folder.glob("*.digest")} - {path for job in jobs for path in job.outputs}
+        if leftovers or not all(map(experiment.jobs.is_done, jobs)):
+            for path in (folder / "digest", *leftovers):
+                path.unlink(missing_ok=True)
+    experiment.jobs.run([job for jobs in plans.values() for job in jobs], experiment.needs("crop"))
+    for name, jobs in plans.items():
+        folder = experiment.crops(name)
+        _review(folder, experiment.recipe.max_rejected_share)
+        write_json(folder / "settings.json", experiment.recipe.crop.model_dump())
+        write_text(folder / "digest", fingerprint([read_text(job.outputs[1]) for job in jobs]))
+
+
+def _review(folder: Path, max_rejected_share: float) -> None:
+    """List what went wrong, draw a sample, and fail if too much was lost."""
+    store = CropStore(folder)
+    write_table(folder / "rejected.txt", store.rejected)
+    write_table(folder / "notes.txt", store.notes)
+    kept = sorted(store.frame_counts)
+    total = len(kept) + len(store.rejected)
+    if kept:
+        spread = kept[:: max(1, len(kept) // _SHEET_CLIPS)]
+        shown = list(dict.fromkeys([*sorted(store.notes)[: _SHEET_CLIPS // 3], *spread]))[:_SHEET_CLIPS]
+        write_contact_sheet({key: store.lips(key) for key in shown}, folder / "contact_sheet.png")
+    log.info("  %s: %d of %d clips cropped; see %s", folder.name, len(kept), total, folder / "contact_sheet.png")
+    if store.notes:
+        log.warning("  kept, with a note in %s: %s", folder / "notes.txt", name_some(sorted(store.notes)))
+    if store.rejected:
+        log.warning("  rejected, with a reason in %s: %s", folder / "rejected.txt", name_some(sorted(store.rejected)))
+    if len(store.rejected) > max_rejected_share * total or not kept:
+        first = min(store.rejected)
+        raise UserError(
+            f"{len(store.rejected)} of {total} clips of {folder.name} gave no crops, more than max_rejected_share "
+            f"({max_rejected_share:g}) allows. The first is {first}: {store.rejected[first]} "
+            f"Repair those in {folder / 'rejected.txt'}, or raise that share in the recipe's config."
+        )

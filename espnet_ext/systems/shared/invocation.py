@@ -1,0 +1,161 @@
+"""One call of a recipe's run.sh, which gives its own path and its corpus's name before the user's options."""
+
+import argparse
+import importlib
+import logging
+import signal
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from espnet_ext.config import parse_settings
+from espnet_ext.errors import UserError
+from espnet_ext.pipeline.backends import KINDS, add_job_options, choose_backend, split_words
+from espnet_ext.pipeline.stages import (
+    Stage,
+    add_stage_options,
+    choose,
+    command_for,
+    describe,
+    holding,
+    run_stages,
+    split_list,
+)
+from espnet_ext.systems.shared.experiment import BaseExperiment, claim
+from espnet_ext.systems.shared.preparation import check_pictures
+from espnet_ext.systems.shared.recipe import BaseRecipe
+
+_TAKE_WORDS = ("--asr_args", "--lm_args")
+_CONFIG_FILES = ("asr_config", "lm_config", "inference_config")
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+    add_stage_options(parser)
+    add = parser.add_argument
+    add("--corpus", type=Path, metavar="DIR", help="the corpus's folder")
+    add("--expdir", type=Path, metavar="DIR", help="where results go (default: exp, beside run.sh)")
+    add("--config", type=Path, default=Path("conf/recipe.yaml"), help="the systems (default: conf/recipe.yaml)")
+    for name in _CONFIG_FILES:
+        add(f"--{name}", type=Path, metavar="FILE", help="instead of the one that --config names")
+    add("--asr_args", default="", metavar="WORDS", help='ESPnet options for every system, as "--max_epoch 50"')
+    add("--lm_args", default="", metavar="WORDS", help="the same for the language model")
+    add("--test_sets", nargs="+", default=[], metavar="SET", help="sets to decode besides dev (default: all)")
+    add("--init_from", type=Path, metavar="FOLDER", help="a packed model that the systems start from")
+    add("--extra_data", type=Path, nargs="+", default=[], metavar="DIR", help="data folders to train on as well")
+    add("--allow_pipes", action="store_true", help="run the commands in wav.scp")
+    add("--dry_run", action="store_true", help="list the stages and systems, and change nothing")
+
+
+def _attach_values(words: Sequence[str]) -> list[str]:
+    """argparse would take the value in ``--asr_args --resume=true`` for an option of ours."""
+    remaining = iter(words)
+    return [f"{word}={next(remaining, '')}" if word in _TAKE_WORDS else word for word in remaining]
+
+
+class Invocation[Experiment: BaseExperiment]:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        task: str,
+        summary: str,
+        stages: Sequence[Stage[Experiment]],
+        add_options: Callable[[argparse.ArgumentParser], None],
+    ) -> None:
+        script, corpus, *words = argv
+        self._task = task
+        self._command = [str(Path(script)), *_attach_values(words)]
+        self._recipe_folder = Path(script).absolute().parent
+        self._corpus = importlib.import_module(corpus if "." in corpus else f"espnet_ext.corpora.{corpus}")
+        parser = argparse.ArgumentParser(
+            prog=Path(script).name,
+            description=f"{summary}\n\nstages:\n{describe(stages)}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        _add_shared_options(parser)
+        add_options(parser)
+        add_job_options(parser)
+        group = parser.add_argument_group("this corpus")
+        for name, field in self._corpus.Options.model_fields.items():
+            group.add_argument(f"--{name}", help=(field.description or "").replace("%", "%%"))
+        self.args = parser.parse_args(self._command[1:])
+        self._stages = choose(stages, self.args)
+
+    def includes(self, *stage_names: str) -> bool:
+        """Whether any of these stages is to run."""
+        return any(stage.name in stage_names for stage in self._stages)
+
+    def _find(self, path: Path) -> Path:
+        """As in ESPnet, conf/x.yaml means the recipe's own, unless the current folder has such a file."""
+        return (path if path.exists() else self._recipe_folder / path).absolute()
+
+    @property
+    def config(self) -> Path:
+        return self._find(self.args.config)
+
+    def with_options[Recipe: BaseRecipe](self, recipe: Recipe) -> Recipe:
+        args = self.args
+        return recipe.model_copy(
+            update={
+                **{name: self._find(file) for name in _CONFIG_FILES if (file := getattr(args, name))},
+                "init_from": args.init_from.absolute() if args.init_from else recipe.init_from,
+                "extra_data": (*recipe.extra_data, *(folder.absolute() for folder in args.extra_data)),
+            }
+        )
+
+    def experiment(self, kind: type[Experiment], recipe: BaseRecipe) -> Experiment:
+        args, corpus = self.args, self._corpus
+        given = {name: getattr(args, name) for name in corpus.Options.model_fields if getattr(args, name) is not None}
+        options = parse_settings(corpus.Options, given, "the corpus options")
+        folder = (args.expdir or self._recipe_folder / "exp").absolute()
+        return kind(
+            folder=folder,
+            recipe=recipe,
+            read_corpus=lambda: corpus.prepare(args.corpus, self._recipe_folder / "downloads", options),
+            chosen_test_sets=split_list(args.test_sets),
+            asr_args=split_words(args.asr_args, "--asr_args"),
+            lm_args=split_words(args.lm_args, "--lm_args"),
+            jobs=choose_backend(args, folder),
+            ngpu=args.ngpu,
+            num_nodes=args.num_nodes,
+            allow_pipes=args.allow_pipes,
+            command=self._command,
+        )
+
+    def carry_out(
+        self, experiment: Experiment, plan: Iterable[str], check_configs: Callable[[Experiment], None]
+    ) -> None:
+        """Run the chosen stages. A dry run prints ``plan`` and their commands instead."""
+        check_pictures(experiment.recipe, self.args.corpus)
+        if self.args.dry_run:
+            print(f"Experiment folder: {experiment.folder}", *plan, sep="\n")
+            command = [word for word in self._command if word != "--dry_run"]
+            for stage in self._stages:
+                print(f"Stage {stage.number} ({stage.name}): {command_for(stage, command)}")
+            return
+        claim(experiment.folder, self._task)
+        with holding(experiment.folder), experiment.jobs:
+            for kind in KINDS:
+                if self.includes(*experiment.TRAINING_STAGES if kind == "train" else [kind]):
+                    experiment.jobs.check(experiment.needs(kind))
+            # The data stage goes first, so that a missing corpus is reported at once.
+            run_stages([stage for stage in self._stages if stage.name == "data"], experiment, self._command)
+            if self.includes("lm", *experiment.TRAINING_STAGES):
+                check_configs(experiment)
+            run_stages([stage for stage in self._stages if stage.name != "data"], experiment, self._command)
+
+
+def exit_status(run: Callable[[Sequence[str]], None], argv: Sequence[str]) -> int:
+    script = argv[0]
+    logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("espnet_ext").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a plain kill cancels submitted jobs too
+    try:
+        run(argv)
+    except KeyboardInterrupt:
+        print(f"{Path(script).name}: interrupted. The same command carries on from here.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except (UserError, OSError) as error:
+        print(f"{Path(script).name}: {error}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,43 @@
+"""The keys that every task's recipe config has."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, field_validator
+
+from espnet_ext.augment.speed import FASTEST, SLOWEST
+from espnet_ext.config import Settings, parse_settings, read_yaml
+from espnet_ext.lips.settings import CropSettings
+from espnet_ext.text.normalise import Unit
+from espnet_ext.text.tokens import TokenSettings
+
+
+class BaseRecipe(Settings):
+    """Paths are relative to the config's own folder."""
+
+    unit: Unit
+    asr_config: Path
+    overrides: dict[str, Any] = {}  # merged into the config of every training
+    lm_config: Path | None = None
+    inference_config: Path
+    lm_text: Path | None = None  # more sentences for the LM, one a line
+    extra_data: tuple[Path, ...] = ()  # data folders of other corpora to train on
+    init_from: Path | None = None  # a packed model, for the trainings that have no start of their own
+    tokens: TokenSettings = TokenSettings()
+    crop: CropSettings = CropSettings()
+    max_rejected_share: float = Field(0.2, ge=0, le=1)
+    speeds: tuple[float, ...] = Field((0.9, 1.0, 1.1), min_length=1)
+
+    @field_validator("speeds")
+    @classmethod
+    def _check_speeds(cls, speeds: tuple[float, ...]) -> tuple[float, ...]:
+        if len(set(speeds)) < len(speeds) or not all(SLOWEST <= speed <= FASTEST for speed in speeds):
+            raise ValueError(f"give different factors from {SLOWEST:g} to {FASTEST:g}")
+        return speeds
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """With absolute paths."""
+        recipe, folder = parse_settings(cls, read_yaml(path), path), path.absolute().parent
+        files = {name: folder / value for name, value in recipe if isinstance(value, Path)}
+        return recipe.model_copy(update={**files, "extra_data": tuple(folder / each for each in recipe.extra_data)})

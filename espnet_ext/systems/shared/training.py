@@ -1,0 +1,116 @@
+"""The jobs that train networks, and what each depends on."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from espnet_ext.config import read_yaml
+from espnet_ext.datadir.tables import read_table
+from espnet_ext.files import read_json
+from espnet_ext.pipeline.fingerprint import content, fingerprint
+from espnet_ext.pipeline.jobs import Job, Needs
+from espnet_ext.pipeline.local import LocalJobs
+from espnet_ext.systems.shared.experiment import DEV, TRAIN, BaseExperiment, made_by
+
+log = logging.getLogger(__name__)
+
+
+def _lm_setup(experiment: BaseExperiment) -> dict[str, Any] | None:
+    path = experiment.recipe.lm_config
+    return {"config": read_yaml(path), "words": experiment.lm_args, "origin": str(path)} if path else None
+
+
+def check_setups(experiment: BaseExperiment, function: str, setups: list[dict[str, Any]]) -> None:
+    """Has ``function`` build these networks and the LM, on this machine."""
+    is_local = isinstance(experiment.jobs, LocalJobs)
+    arguments = {
+        "systems": setups,
+        "lm": _lm_setup(experiment),
+        "ngpu": experiment.ngpu if is_local else 0,  # a login node has none
+    }
+    job = Job("configs", function, arguments, depends_on=arguments)
+    if is_local:
+        experiment.jobs.run([job], Needs("train"))
+    else:
+        with LocalJobs(experiment.folder, at_once=1) as here:
+            here.run([job], Needs("train"))
+
+
+def _training_job(
+    experiment: BaseExperiment, name: str, function: str, setup: dict[str, Any], inputs: list[Any], **arguments: Any
+) -> Job:
+    data = fingerprint(content(made_by("tokens", experiment.tokens)), experiment.recipe.tokens.type, *inputs)
+    return Job(
+        name=f"train/{name.replace('/', '.')}",
+        function=function,
+        arguments={
+            "setup": setup,
+            "data": data,
+            "weights": experiment.weights(name),
+            "token_dir": experiment.tokens,
+            "token_type": experiment.recipe.tokens.type,
+            **arguments,
+        },
+        depends_on=[setup["config"], setup["words"], data],
+        outputs=[experiment.weights(name)],
+    )
+
+
+def train_lm(experiment: BaseExperiment) -> None:
+    setup = _lm_setup(experiment)
+    if setup is None:
+        log.info("  the recipe has no lm_config")
+        return
+    texts = [made_by("data", experiment.data(name) / "text") for name in (*experiment.training_sets, DEV)]
+    more_text, needs = experiment.recipe.lm_text, experiment.needs("lm")
+    job = _training_job(
+        experiment,
+        "lm",
+        "espnet_ext.systems.shared.training_jobs:lm_job",
+        setup,
+        [list(map(content, texts)), more_text and content(more_text)],
+        ngpu=needs.gpus,
+        train_texts=list(map(str, texts[:-1])),
+        valid_text=texts[-1],
+        more_text=more_text,
+    )
+    experiment.jobs.run([job], needs)
+
+
+def network_job(
+    experiment: BaseExperiment,
+    name: str,
+    function: str,
+    setup: dict[str, Any],
+    sets: Sequence[str],
+    perturbed: bool,
+    start: Path | None,
+    more_inputs: Sequence[Any] = (),
+    **more_arguments: Any,
+) -> Job:
+    """Trains on the crops of ``sets``, at the recipe's speeds if ``perturbed``, from the weights in ``start``."""
+    manifests = [made_by("speed", experiment.manifest(each, perturbed)) for each in sets]
+    manifests.append(made_by("speed", experiment.manifest(DEV)))
+    digests = [experiment.crops_digest(each) for each in (*sets, DEV)]
+    crop = read_json(experiment.crops(TRAIN) / "settings.json")
+    return _training_job(
+        experiment,
+        name,
+        function,
+        setup,
+        [list(map(content, manifests)), digests, crop, start and content(start), *more_inputs],
+        ngpu=experiment.ngpu,
+        train_manifest=list(map(str, manifests[:-1])),
+        valid_manifest=[str(manifests[-1])],
+        train_crops=[str(experiment.crops(each)) for each in sets],
+        valid_crops=[str(experiment.crops(DEV))],
+        start=start,
+        **more_arguments,
+    )
+
+
+def warn_of_left_out(experiment: BaseExperiment, name: str) -> None:
+    for report in sorted((experiment.folder / name / "train").glob("too_short.*.txt")):
+        if count := len(read_table(report)):
+            log.warning("  %d examples were too short for their text and were left out: %s", count, report)
