@@ -48,6 +48,10 @@ class Damage:
     borrowed: tuple[tuple[str, float], ...] = ()
     seed: int = 0  # of the pixel noise, or of the patch's place and shade
 
+    @property
+    def adds_sound(self) -> bool:
+        return self.stream == "audio" and self.kind in ADDED_SOUNDS
+
 
 def condition_of(damages: Sequence[Damage]) -> Condition:
     return Condition(sum(Condition[stream.upper()] for stream in {damage.stream for damage in damages}))

@@ -40,9 +40,13 @@ class Distortion(Settings):
     blur: float = Field(0.08, gt=0, le=1)  # deviation, as a share of the picture's side
     occlusion: float = Field(0.5, gt=0, le=1)  # the patch's side, as a share of the picture's
 
+    @property
+    def added_sounds(self) -> list[str]:
+        return [kind for kind in self.audio_kinds if kind in ADDED_SOUNDS and self.streams != "video"]
+
     def check_noise(self, has_folder: bool) -> None:
-        recorded = [kind for kind in self.audio_kinds if kind in ADDED_SOUNDS and kind != "babble"]
-        if recorded and self.streams != "video" and not has_folder:
+        recorded = [kind for kind in self.added_sounds if kind != "babble"]
+        if recorded and not has_folder:
             raise UserError(
                 f"Adding {recorded[0]} to the audio needs a folder of sound files, such as MUSAN's. "
                 "Give one with --noise (for training, --train_noise), or use babble."

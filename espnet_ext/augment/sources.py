@@ -4,20 +4,17 @@ import hashlib
 import json
 import logging
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from espnet_ext.errors import UserError
 from espnet_ext.media.audio import count_sound_frames, read_sound
 from espnet_ext.media.clock import FPS, SAMPLES_PER_FRAME
-
-if TYPE_CHECKING:
-    from espnet_ext.augment.distortion import Distortion
 
 log = logging.getLogger(__name__)
 
@@ -136,10 +133,6 @@ class Sources:
     @property
     def noise_digest(self) -> str:
         return (self.noise or self.donors).digest
-
-    def check(self, distortions: Sequence["Distortion"]) -> None:
-        for distortion in distortions:
-            distortion.check_noise(self.noise is not None)
 
     def draw_noise(self, kind: str, besides: str, count: int, random: np.random.Generator) -> list[str]:
         return self.noise.draw(kind, count, random) if self.noise else self.donors.draw(besides, count, random)

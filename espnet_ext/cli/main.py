@@ -13,7 +13,20 @@ from collections.abc import Iterable, Sequence
 from espnet_ext.errors import UserError
 
 # Each is a module of this package with add_arguments(parser) and run(args), which makes the heavy imports.
-VERBS = ("transcribe", "crop", "score", "rover", "submit", "report", "import", "validate", "new", "convert", "doctor")
+VERBS = (
+    "transcribe",
+    "crop",
+    "distort",
+    "score",
+    "rover",
+    "submit",
+    "report",
+    "import",
+    "validate",
+    "new",
+    "convert",
+    "doctor",
+)
 
 # What a shell reports for a program that the signal ended.
 INTERRUPTED = 128 + signal.SIGINT

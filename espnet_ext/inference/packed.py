@@ -5,7 +5,7 @@ The networks' architectures, field of view and normalisation travel inside their
 
 import shutil
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from espnet_ext.config import Settings, parse_settings
 from espnet_ext.errors import UserError
@@ -34,10 +34,20 @@ class Description(_Header):
     token_type: TokenType
     search: SearchSettings
 
+    def choose_streams(self, wanted: StreamChoice | None) -> StreamChoice:
+        if wanted not in (None, "video"):
+            raise UserError(f"This model reads only lips, so it cannot read {wanted}. Use a model of an avsr1 recipe.")
+        return "video"
+
 
 class AVDescription(Description):
     task: str = "avsr"
     streams: StreamChoice = "both"  # what is read unless the caller chooses
+
+    def choose_streams(self, wanted: StreamChoice | None) -> StreamChoice:
+        if wanted not in (None, *get_args(StreamChoice)):
+            raise UserError(f"The streams must be audio, video or both, not {wanted}.")
+        return wanted or self.streams
 
 
 class BackboneDescription(_Header):

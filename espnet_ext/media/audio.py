@@ -16,6 +16,7 @@ from espnet_ext.media.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 from espnet_ext.media.container import open_recording, picture_stream, seconds, whole_packets
 
 SEEK_MARGIN_S = 1.0  # a decoder needs a few packets to settle after a seek
+SILENT_PEAK = 1e-4  # three steps of 16-bit sound: dither at most
 TIMESTAMP_JITTER_S = 0.02  # a smaller jump between packets is rounding, not a hole
 
 
@@ -23,6 +24,10 @@ class Sound(NamedTuple):
     samples: np.ndarray  # float32 (640 * frames,), mono
     missing_s: float  # how much of it is silence put where the recording had nothing
     runs_over_s: float  # how far the recording goes on after the last frame, counted up to a second
+
+    @property
+    def frames(self) -> int:
+        return len(self.samples) // SAMPLES_PER_FRAME
 
 
 def read_sound(path: Path, frames: int, start_s: float = 0.0) -> Sound:
@@ -75,6 +80,11 @@ def _sound_stream(container: InputContainer, path: Path) -> AudioStream:
     if not container.streams.audio or container.streams.audio[0].codec_context is None:
         raise ClipError(f"{path} has no audio stream that can be decoded.")
     return container.streams.audio[0]
+
+
+def is_silent(samples: np.ndarray) -> bool:
+    """As the track of a camera without a microphone is."""
+    return bool(np.abs(samples).max(initial=0) < SILENT_PEAK)
 
 
 def fit_to_frames(samples: np.ndarray, frames: int) -> np.ndarray:

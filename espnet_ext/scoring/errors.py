@@ -1,6 +1,6 @@
 """Character and word error rates, with the same counts as sclite."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -124,6 +124,12 @@ def aligned_units(
         for key, slots, units in zip(ids, alignment.slots.tolist(), alignment.units.tolist(), strict=True):
             above, below = [*said[key], ""], [*heard[key], ""]  # GAP is the last place
             yield key, [Step(above[a], below[b]) for a, b in zip(slots, units, strict=True) if (a, b) != (GAP, GAP)]
+
+
+def pooled(draws: Sequence[Score]) -> Score:
+    """Several draws of one set as one score. An utterance's counts add up, so intervals resample it whole."""
+    by_id = {key: [draw.utterances[key] for draw in draws] for key in draws[0].utterances}
+    return Score(draws[0].unit, {key: Counts(*map(sum, zip(*each, strict=True))) for key, each in by_id.items()})
 
 
 def paired_interval(a: Score, b: Score) -> tuple[float, float]:

@@ -1,23 +1,21 @@
 """Stages 9 and 10: the scores, and the packed models."""
 
-import logging
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError, name_some
-from espnet_ext.files import read_json, replacing, write_json, write_text
+from espnet_ext.files import read_json, write_json, write_text
 from espnet_ext.inference.packed import Description, pack
 from espnet_ext.scoring.errors import Score, paired_interval, score
 from espnet_ext.scoring.sctk import sctk_available, write_sclite_report
 from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.packing import link_best
 from espnet_ext.systems.vsr.decoding import read_tuning
 from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.fusion import ROVER, is_fused
 from espnet_ext.text.tokens import Tokens
-
-log = logging.getLogger(__name__)
 
 
 def best_on_dev(experiment: Experiment) -> str:
@@ -106,7 +104,4 @@ def pack_systems(experiment: Experiment) -> None:
         description = Description(crop=crop, token_type=tokens.type, search=search)
         folder = experiment.folder / system / "packed"
         pack(folder, description, tokens, experiment.weights(system), experiment.weights("lm"))
-    link = experiment.folder / "best"
-    with replacing(link) as scratch:
-        scratch.symlink_to(Path(best_on_dev(experiment)) / "packed")
-    log.info("  to read a video: avsr transcribe VIDEO --model %s", shlex.quote(str(link)))
+    link_best(experiment, best_on_dev(experiment))
