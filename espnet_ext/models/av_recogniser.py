@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from torch.nn import functional
 
 from espnet_ext.config import Settings, parse_settings
-from espnet_ext.errors import UserError
+from espnet_ext.errors import ClipError, UserError
 from espnet_ext.models.lip_reader import LipReader
 from espnet_ext.models.streams import Streams, pad_batch, prepare
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO, AVHubertEncoder
@@ -187,6 +187,8 @@ class AVRecogniser(LipReader):
         """The costly half of ``encode_clips``. A backbone, its prompts and its control can share the result."""
         device = self.filterbank.triangles.device
         batch = pad_batch([prepare(clip) for clip in clips])
+        if not batch["present"].flatten(1).any(dim=1).all():
+            raise ClipError("The clip has neither sound nor a face.")
         features = self._extract(**{name: value.to(device) for name, value in batch.items()})
         return features._replace(reliability=None) if any(clip.reliability is None for clip in clips) else features
 

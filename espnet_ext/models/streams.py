@@ -8,7 +8,6 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from espnet_ext.augment.damage import ADDED_SOUNDS, Damage
-from espnet_ext.errors import UserError
 from espnet_ext.lips.view import fill_gaps, mean_picture
 from espnet_ext.media.clock import SAMPLES_PER_FRAME
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO
@@ -55,8 +54,6 @@ def prepare(clip: Streams) -> Prepared:
     present[:, AUDIO] = clip.samples is not None
     if clip.frames is not None:
         present[:, VIDEO] = True if clip.face_found is None else clip.face_found
-    if not present.any():
-        raise UserError("The clip has neither sound nor a face.")
     frames = mean = None
     if present[:, VIDEO].any() and clip.frames is not None:
         frames = torch.from_numpy(np.ascontiguousarray(fill_gaps(clip.frames, present[:, VIDEO])))
