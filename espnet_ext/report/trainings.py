@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from espnet_ext.config import read_yaml
 from espnet_ext.errors import name_some
 from espnet_ext.files import read_json
-from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.report.history import CHECKPOINTS, History, read_history
 from espnet_ext.report.run import Run
 from espnet_ext.systems.shared.experiment import PRETRAIN
+from espnet_ext.systems.vsr.decoding import digest_networks
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +75,9 @@ def _is_retrained(run: Run, system: str) -> bool:
     tuning, tokens = run.folder / system / "decode" / "tuning.json", run.folder / "tokens"
     if not (tuning.exists() and tokens.exists()):
         return False
-    lm = content(run.folder / LM / WEIGHTS) if run.has_lm else None
+    lm = run.folder / LM / WEIGHTS if run.has_lm else None
     with run.optional(f"whether {system} has been trained since it was decoded"):
-        return read_json(tuning)["networks"] != fingerprint(content(networks[0] / WEIGHTS), lm, content(tokens))
+        return read_json(tuning)["networks"] != digest_networks(networks[0] / WEIGHTS, lm, tokens)
     return False
 
 

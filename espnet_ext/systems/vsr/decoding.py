@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import cache
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from espnet_ext.datadir.tables import write_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, write_json
 from espnet_ext.inference.settings import DecodeSettings
-from espnet_ext.pipeline.fingerprint import content, fingerprint
+from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.scoring.errors import score
 from espnet_ext.scoring.transcripts import Transcript, write_transcripts
@@ -36,10 +37,21 @@ def _lm(experiment: Experiment) -> Path | None:
     return None
 
 
+@cache
+def _weights_digest(path: Path, _size_and_time: object) -> str:
+    """Hundreds of MB at the paper's size, so a file is read again only when it has changed."""
+    return content(path)
+
+
+def digest_networks(weights: Path, lm: Path | None, tokens: Path) -> str:
+    return fingerprint(
+        *(each and _weights_digest(each, size_and_time(each)) for each in (weights, lm)), content(tokens)
+    )
+
+
 def _networks_digest(experiment: Experiment, system: str) -> str:
-    lm = _lm(experiment)
     weights = made_by("train", experiment.weights(system))
-    return fingerprint(content(weights), lm and content(lm), content(made_by("tokens", experiment.tokens)))
+    return digest_networks(weights, _lm(experiment), made_by("tokens", experiment.tokens))
 
 
 def read_tuning(experiment: Experiment, system: str) -> dict[str, Any]:
@@ -122,7 +134,8 @@ def _tune(experiment: Experiment, system: str, tried: list[dict[str, Any]], shar
         "tried": [tried[search] | scores[search].as_row() for search in ranked],
     }
     path = experiment.decoded(system) / "tuning.json"
-    if not path.exists() or any(read_json(path)[key] != tuning[key] for key in ("chosen", "networks")):
+    before = read_json(path) if path.exists() else {}
+    if any(before.get(key) != tuning[key] for key in ("chosen", "networks")):
         # Transcripts of another model or search must not outlive it, even for sets that this run leaves out.
         for old in experiment.decoded(system).glob("*/text*"):
             old.unlink()

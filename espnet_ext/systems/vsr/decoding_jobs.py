@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import astuple
+from functools import lru_cache
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,23 @@ from espnet_ext.files import write_json
 from espnet_ext.inference.recogniser import Networks
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.media.clock import FPS
+from espnet_ext.pipeline.fingerprint import size_and_time
 from espnet_ext.progress import report_progress
 from espnet_ext.scoring.transcripts import Transcript
 from espnet_ext.systems.vsr.cropping import open_crops
 from espnet_ext.text.tokens import Tokens, TokenType
 
 
+@lru_cache(maxsize=1)
+def _load_once(tokens: Tokens, weights: Path, lm: Path | None, device: str, _sizes_and_times: object) -> Networks:
+    """A worker takes a system's shards one after another, and keeps its networks between them."""
+    return Networks(tokens, weights, lm, device)
+
+
 def _load(token_dir: str, token_type: TokenType, weights: str, lm_weights: str | None, device: str) -> Networks:
-    tokens = Tokens.load(Path(token_dir), token_type)
-    return Networks(tokens, Path(weights), Path(lm_weights) if lm_weights else None, device)
+    files = Path(weights), Path(lm_weights) if lm_weights else None
+    stamps = tuple(file and size_and_time(file) for file in files)
+    return _load_once(Tokens.load(Path(token_dir), token_type), *files, device, stamps)
 
 
 def shard_job(

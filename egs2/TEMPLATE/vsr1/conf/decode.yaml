@@ -2,4 +2,3 @@
 beam_size: 48
 ctc_weight: 0.5
 lm_weight: 0.4
-batch_size: 2
