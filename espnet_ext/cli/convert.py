@@ -1,7 +1,8 @@
-"""Turn a released Auto-AVSR or CNVSRC baseline checkpoint into a packed model.
+"""Turn a released AV-HuBERT, Auto-AVSR or CNVSRC baseline checkpoint into a packed model.
 
 No code from the file is run. Every key is mapped, or dropped for a reason that is printed; any other is refused.
-Only visual-only models are converted. The weights keep the terms of their release.
+AV-HuBERT's files hold their own tokens; a pre-trained one has no decoder, and gives a start for --init_from.
+Of the other releases, only visual-only models are converted. The weights keep the terms of their release.
 """
 
 import argparse
@@ -14,10 +15,11 @@ from espnet_ext.errors import UserError, name_some
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoint", type=Path, metavar="CHECKPOINT", help="a state dict (.pth) or a Lightning checkpoint (.ckpt)")
-    add("--units", type=Path, required=True, metavar="FILE", help="its unigram5000_units.txt or char_units.txt")
-    add("--pieces", type=Path, metavar="FILE", help="its SentencePiece model (default: NAME.model by NAME_units.txt)")
+    add("checkpoint", type=Path, metavar="CHECKPOINT", help="AV-HuBERT's .pt, a state dict (.pth) or Lightning's .ckpt")
     add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new folder for the packed model")
+    add = parser.add_argument_group("Auto-AVSR and CNVSRC").add_argument
+    add("--units", type=Path, metavar="FILE", help="its unigram5000_units.txt or char_units.txt (required)")
+    add("--pieces", type=Path, metavar="FILE", help="its SentencePiece model (default: NAME.model by NAME_units.txt)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -25,17 +27,31 @@ def run(args: argparse.Namespace) -> int:
 
     if args.output.exists(follow_symlinks=False):
         raise UserError(f"{args.output} already exists. Give a new folder with -o, or remove that one.")
-    tokens = read_tokens(args.units, args.pieces)
+    tokens = read_tokens(args.units, args.pieces) if args.units else None
 
-    from espnet_ext.inference.released.checkpoint import read_checkpoint
+    from espnet_ext.inference.released.checkpoint import read_checkpoint, unpickle
+    from espnet_ext.inference.released.fairseq_file import FairseqFile, is_fairseq
 
-    checkpoint = read_checkpoint(args.checkpoint)
+    file = unpickle(args.checkpoint)
+    checkpoint = FairseqFile.of(file) if is_fairseq(file) else read_checkpoint(file)
     with contextlib.redirect_stderr(io.StringIO()):  # ESPnet remarks on Flash Attention as it is imported
-        from espnet_ext.inference.released.conversion import convert
+        from espnet_ext.inference.released import av_hubert, conversion
 
-    account = convert(checkpoint, tokens, args.output)
-    print(f"Mapped {len(account.mapped)} weights, with {len(tokens.symbols)} tokens.")
+    if isinstance(checkpoint, FairseqFile):
+        if args.units or args.pieces:
+            raise UserError(f"{file.path} is a fairseq file, which holds its own tokens. Remove --units and --pieces.")
+        account = av_hubert.convert(checkpoint, args.output)
+    elif tokens is None:
+        raise UserError(
+            f"{file.path} is not a whole AV-HuBERT file, with cfg and model. If it is from Auto-AVSR or CNVSRC, "
+            "give its unigram5000_units.txt or char_units.txt with --units."
+        )
+    else:
+        account = conversion.convert(checkpoint, tokens, args.output)
+    with_tokens = f", with {len(account.tokens.symbols)} tokens" if account.tokens else ""
+    print(f"Mapped {account.mapped} weights{with_tokens}.")
     for reason, names in account.dropped.items():
-        print(f"Dropped {reason}: {name_some(names, most=3)}.")
-    print(f"Wrote {args.output}, with the crop and search settings of {account.release.name}.")
+        if names:
+            print(f"Dropped {reason}: {name_some(names, most=3)}.")
+    print(f"Wrote {args.output}, {account.result}.")
     return 0

@@ -1,1 +1,1 @@
-"""The released Auto-AVSR and CNVSRC baseline checkpoints, as packed models."""
+"""The released checkpoints of AV-HuBERT, Auto-AVSR and the CNVSRC baselines, as packed models."""

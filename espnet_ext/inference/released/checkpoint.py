@@ -27,18 +27,28 @@ _UNREADABLE = (
 
 
 @dataclass(frozen=True)
+class Unpickled:
+    path: Path
+    entries: object
+    stood_in_for: list[str]  # the classes and functions that the file names, other than torch's own
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     path: Path
     tensors: dict[str, torch.Tensor]  # without Lightning's "model." before the names
-    training_state: list[str]  # the other entries of a Lightning checkpoint
+    training_state: list[str]  # the entries beside the weights that a conversion has no use for
 
 
-class _Inert:
-    """Stands in for a class or function that the file names, such as those of Lightning's saved settings."""
+class Inert:
+    """Stands in for a class or function that the file names. It keeps an object's saved fields, and does nothing."""
+
+    state: object = None
 
     def __init__(self, *arguments: object) -> None: ...
 
-    def __setstate__(self, state: object) -> None: ...
+    def __setstate__(self, state: object) -> None:
+        self.state = state
 
 
 class _InertMapping:
@@ -48,9 +58,9 @@ class _InertMapping:
         return OrderedDict()
 
 
-def _load(path: Path) -> object:
+def unpickle(path: Path) -> Unpickled:
     if not path.is_file():
-        raise UserError(f"{path} is not a file. Give the downloaded .pth or .ckpt file.")
+        raise UserError(f"{path} is not a file. Give the downloaded .pt, .pth or .ckpt file.")
     with path.open("rb") as file:
         if not zipfile.is_zipfile(file):
             raise UserError(
@@ -59,9 +69,9 @@ def _load(path: Path) -> object:
             )
     try:
         foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-        stand_ins: list[Any] = [(_InertMapping if name.lower().endswith("dict") else _Inert, name) for name in foreign]
+        stand_ins: list[Any] = [(_InertMapping if name.lower().endswith("dict") else Inert, name) for name in foreign]
         with torch.serialization.safe_globals(stand_ins):
-            return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            return Unpickled(path, torch.load(path, map_location="cpu", weights_only=True, mmap=True), sorted(foreign))
     except _UNREADABLE:
         # Not torch's own message, which advises loading the file with its code.
         raise UserError(
@@ -70,23 +80,40 @@ def _load(path: Path) -> object:
         ) from None
 
 
-def read_checkpoint(path: Path) -> Checkpoint:
+def read_checkpoint(file: Unpickled) -> Checkpoint:
     """A state dict, or a Lightning checkpoint around one."""
-    entries, training_state = _load(path), []
+    path, entries, training_state = file.path, file.entries, []
     if isinstance(entries, dict) and "state_dict" in entries:
         entries, training_state = entries["state_dict"], [str(key) for key in entries if key != "state_dict"]
-    if not isinstance(entries, dict) or not entries:
-        raise UserError(f"{path} holds no state dict. Give a released .pth file, or a Lightning .ckpt file.")
-    if others := [str(key) for key, value in entries.items() if not (isinstance(key, str) and _is_plain(value))]:
-        raise UserError(
-            f"{path} has entries that are not weights: {name_some(others)}. "
-            "Give a released .pth file, or a Lightning .ckpt file."
-        )
-    prefix = "model." if any(key.startswith("model.") for key in entries) else ""
-    if outside := [key for key in entries if not key.startswith(prefix)]:
+    tensors = as_weights(entries, path)
+    prefix = "model." if any(key.startswith("model.") for key in tensors) else ""
+    if outside := [key for key in tensors if not key.startswith(prefix)]:
         raise UserError(f"{path} has weights outside its model: {name_some(outside)}. No release has them.")
-    return Checkpoint(path, {key.removeprefix(prefix): value for key, value in entries.items()}, training_state)
+    return Checkpoint(path, {key.removeprefix(prefix): value for key, value in tensors.items()}, training_state)
+
+
+def as_weights(entries: object, path: Path) -> dict[str, torch.Tensor]:
+    advice = "Give a released .pt or .pth file, or a Lightning .ckpt file."
+    if not isinstance(entries, dict) or not entries:
+        raise UserError(f"{path} holds no state dict. {advice}")
+    if others := [str(key) for key, value in entries.items() if not (isinstance(key, str) and _is_plain(value))]:
+        raise UserError(f"{path} has entries that are not weights: {name_some(others)}. {advice}")
+    return entries
 
 
 def _is_plain(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.layout == torch.strided and not value.is_meta
+
+
+def size_of(checkpoint: Checkpoint, name: str, axis: int = 0) -> int:
+    if name not in checkpoint.tensors:
+        raise UserError(f"{checkpoint.path} lacks the weights {name}. Give a whole model in a release's layout.")
+    shape = checkpoint.tensors[name].shape
+    if len(shape) <= axis or not shape[axis]:
+        raise UserError(f"{checkpoint.path}: {name} has the shape {tuple(shape)}, which no such network has.")
+    return shape[axis]
+
+
+def count_blocks(checkpoint: Checkpoint, start: str) -> int:
+    """How many numbers follow ``start``, such as ``decoder.layers.``, in the weights' names."""
+    return len({name.removeprefix(start).partition(".")[0] for name in checkpoint.tensors if name.startswith(start)})

@@ -1,19 +1,16 @@
-"""From a released checkpoint to a packed model, with every key accounted for."""
+"""From a checkpoint of Auto-AVSR or a CNVSRC baseline to a packed lip reader."""
 
 import logging
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
-
-from espnet_ext.errors import UserError, name_some
+from espnet_ext.errors import UserError
 from espnet_ext.inference import packed
-from espnet_ext.inference.released.checkpoint import Checkpoint
-from espnet_ext.inference.released.layout import REVERSE_DECODER, Layout, Sizes, size_of
+from espnet_ext.inference.released.checkpoint import Checkpoint, size_of
+from espnet_ext.inference.released.layout import REVERSE_DECODER, Layout, Sizes
+from espnet_ext.inference.released.mapping import Account, expected_weights, take_weights, write_packed
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.lips.settings import CropSettings
-from espnet_ext.tasks.arguments import blaming, parse_arguments
 from espnet_ext.tasks.vsr import VSRTask
 from espnet_ext.tasks.weights import Weights
 from espnet_ext.text.normalise import is_unsegmented_chinese
@@ -38,22 +35,14 @@ CNVSRC_2023 = Release("CNVSRC 2023", smoothing_frames=0, ctc_weight=0.3)
 CNVSRC_2024 = Release("CNVSRC 2024 or 2025", smoothing_frames=0, ctc_weight=0.5)
 
 
-@dataclass(frozen=True)
-class Account:
-    release: Release
-    mapped: list[str]
-    dropped: dict[str, list[str]]  # by the reason
-
-
 def convert(checkpoint: Checkpoint, tokens: Tokens, folder: Path) -> Account:
     """Write the packed model, in place of any ``folder`` there is."""
     layout = Layout.of(checkpoint)
     sizes = Sizes.of(checkpoint, layout)
     _check_token_count(checkpoint, tokens)
     reverse = [name for name in checkpoint.tensors if name.startswith(REVERSE_DECODER)]
-    expected = _expected_weights(sizes, tokens, checkpoint.path)
-    sources = {layout.released_name(name): name for name in expected}
-    _check_fit(checkpoint, {theirs: expected[ours] for theirs, ours in sources.items()}, reverse)
+    expected = expected_weights(VSRTask, sizes.architecture(), tokens.symbols, checkpoint.path)
+    tensors = take_weights(checkpoint, expected, layout.released_name, reverse)
     if sizes != Sizes():
         log.warning(
             "%s has other sizes than the released models. Its activations and positional encoding are taken to be "
@@ -68,17 +57,12 @@ def convert(checkpoint: Checkpoint, tokens: Tokens, folder: Path) -> Account:
         token_type=tokens.type,
         search=SearchSettings(beam_size=BEAM_SIZE, ctc_weight=release.ctc_weight),
     )
-    tensors = {ours: checkpoint.tensors[theirs].detach().to(expected[ours].dtype) for theirs, ours in sources.items()}
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial.", dir=folder.parent) as scratch:  # /tmp may lack a gigabyte
-        weights = Path(scratch) / packed.WEIGHTS
-        Weights(tensors, sizes.architecture(), tokens.digest, checkpoint.path).write(weights)
-        packed.pack(folder, description, tokens, weights, weights.with_name(packed.LM_WEIGHTS))
+    write_packed(folder, description, tokens, Weights(tensors, sizes.architecture(), tokens.digest, checkpoint.path))
     dropped = {
         "the right-to-left decoder, which the release only trains with": reverse,
         "Lightning's training state": checkpoint.training_state,
     }
-    return Account(release, list(sources), {reason: names for reason, names in dropped.items() if names})
+    return Account(len(tensors), dropped, tokens, f"with the crop and search settings of {release.name}")
 
 
 def _is_chinese(tokens: Tokens) -> bool:
@@ -93,29 +77,3 @@ def _check_token_count(checkpoint: Checkpoint, tokens: Tokens) -> None:
             f"{checkpoint.path} was trained with {needed} units, but the units file lists {listed}. Give its own: "
             "Auto-AVSR's has 5047, CNVSRC 2023's has 5904, and char_units.txt of CNVSRC 2024 and 2025 has 4468."
         )
-
-
-def _expected_weights(sizes: Sizes, tokens: Tokens, origin: Path) -> dict[str, torch.Tensor]:
-    """Names, shapes and types, with no memory behind them."""
-    args = parse_arguments(VSRTask, {**sizes.architecture(), "token_list": list(tokens.symbols)}, [], str(origin))
-    with blaming(f"{origin} has sizes that make no network ({sizes})"), torch.device("meta"):
-        return VSRTask.build_model(args).state_dict()
-
-
-def _check_fit(checkpoint: Checkpoint, expected: dict[str, torch.Tensor], dropped: list[str]) -> None:
-    """Problems are named as the checkpoint names its weights."""
-    found = checkpoint.tensors
-    shared = expected.keys() & found.keys()
-    problems = {
-        "has the unknown weights": found.keys() - shared - set(dropped),
-        "lacks the weights": expected.keys() - shared,
-        "has another shape for": {
-            f"{name} ({tuple(found[name].shape)}, not {tuple(expected[name].shape)})"
-            for name in shared
-            if found[name].shape != expected[name].shape
-        },
-    }
-    if said := [f"{problem} {name_some(sorted(names))}" for problem, names in problems.items() if names]:
-        raise UserError(f"{checkpoint.path} {'; it '.join(said)}. Only the releases' own network can be converted.")
-    if broken := sorted(name for name in shared if not found[name].isfinite().all()):
-        raise UserError(f"{checkpoint.path} has NaN or infinite values in {name_some(broken)}. Give another epoch's.")

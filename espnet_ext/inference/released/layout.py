@@ -1,10 +1,10 @@
-"""How the releases name their weights, and the network that a checkpoint's shapes describe."""
+"""How Auto-AVSR and the CNVSRC baselines name their weights, and the network that their shapes describe."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
 from espnet_ext.errors import UserError
-from espnet_ext.inference.released.checkpoint import Checkpoint
+from espnet_ext.inference.released.checkpoint import Checkpoint, count_blocks, size_of
 
 REVERSE_DECODER = "r_decoder."
 _STAGES = 4
@@ -68,18 +68,15 @@ class Sizes:
         def size(name: str, axis: int = 0) -> int:
             return size_of(checkpoint, layout.released_name(name), axis)
 
-        def blocks(start: str) -> int:
-            return len({name.split(".")[2] for name in checkpoint.tensors if name.startswith(start)})
-
         return cls(
             channels=tuple(size(f"frontend.trunk.layer{stage + 1}.0.conv1.weight") for stage in range(_STAGES)),
             width=size("encoder.embed.0.weight"),
             heads=size("encoder.encoders.0.self_attn.pos_bias_u"),
             kernel=size("encoder.encoders.0.conv_module.depthwise_conv.weight", axis=2),
             encoder_units=size("encoder.encoders.0.feed_forward.w_1.weight"),
-            encoder_blocks=blocks("encoder.encoders."),
+            encoder_blocks=count_blocks(checkpoint, "encoder.encoders."),
             decoder_units=size("decoder.decoders.0.feed_forward.w_1.weight"),
-            decoder_blocks=blocks("decoder.decoders."),
+            decoder_blocks=count_blocks(checkpoint, "decoder.decoders."),
         )
 
     def architecture(self) -> dict[str, Any]:
@@ -105,12 +102,3 @@ class Sizes:
                 "num_blocks": self.decoder_blocks,
             },
         }
-
-
-def size_of(checkpoint: Checkpoint, name: str, axis: int = 0) -> int:
-    if name not in checkpoint.tensors:
-        raise UserError(f"{checkpoint.path} lacks the weights {name}. Give a whole model in a release's layout.")
-    shape = checkpoint.tensors[name].shape
-    if len(shape) <= axis or not shape[axis]:
-        raise UserError(f"{checkpoint.path}: {name} has the shape {tuple(shape)}, which no such network has.")
-    return shape[axis]

@@ -21,9 +21,13 @@ def read_tokens(units_file: Path, pieces_file: Path | None = None) -> Tokens:
     if pieces_file or any(unit != SPACE and (len(unit) > 1 or unit == WORD_START) for unit in units):
         beside = units_file.with_name(f"{units_file.stem.removesuffix('_units')}.model")
         piece_model = _read_piece_model(pieces_file or beside, units, units_file)
-    if "".join(units).isupper():  # LRS2 and LRS3 are written in capitals, and our transcripts in small letters
-        units = [unit.lower() for unit in units]
-    return Tokens("char" if piece_model is None else "bpe", (BLANK, UNKNOWN, *units, SENTENCE_MARK), piece_model)
+    symbols = (BLANK, UNKNOWN, *in_small_letters(units), SENTENCE_MARK)
+    return Tokens("char" if piece_model is None else "bpe", symbols, piece_model)
+
+
+def in_small_letters(units: list[str]) -> list[str]:
+    """LRS2 and LRS3 are written in capitals, and our transcripts in small letters."""
+    return [unit.lower() for unit in units] if "".join(units).isupper() else units
 
 
 def _read_units(path: Path) -> list[str]:

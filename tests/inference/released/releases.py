@@ -6,6 +6,7 @@ Nothing here comes from the package or from ESPnet, so that it can judge them.
 import math
 from typing import NamedTuple
 
+import numpy as np
 import sentencepiece
 import torch
 from torch.nn import functional as F
@@ -27,6 +28,25 @@ NESTED, FLAT = ("encoder.frontend", "encoder.embed.0"), ("frontend", "proj_encod
 
 ENGLISH = ["RED GREEN BLUE", "IT'S GREENER THAN BLUE", "THE RED ONE IS THERE", "THEN IT IS ON THE GREEN"]
 CHINESE = ["我们今天开会", "今天我们休息", "明天他们开会", "他们今天见面"]
+
+
+class Calls:
+    """Ordinary unpickling calls the function."""
+
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
+
+
+def random_crops(frames, grey_weights):
+    """Coloured patches, 112 px wide as the cropper gives them. Their grey is a whole number, to within 0.001."""
+    random = np.random.default_rng(0)
+    colours = random.integers(256, size=(100_000, 3), dtype=np.uint8)
+    grey = colours @ grey_weights
+    patches = random.choice(colours[np.abs(grey - grey.round()) < 0.001], size=(frames, 16, 16))
+    return patches.repeat(7, axis=1).repeat(7, axis=2)
 
 
 def write_units(path, units):
@@ -113,9 +133,13 @@ def shapes(tokens, layout=NESTED, size=SMALL, reverse=False):
 
 
 def state_dict(*arguments, **options):
+    return random_weights(shapes(*arguments, **options))
+
+
+def random_weights(shapes_by_name):
     """No weight is left at a neutral value, and all are of a size that keeps every layer's effect visible."""
     random, weights = torch.Generator().manual_seed(0), {}
-    for name, shape in shapes(*arguments, **options).items():
+    for name, shape in shapes_by_name.items():
         if not shape:
             weights[name] = torch.tensor(1234)
         elif len(shape) == 1 and name.endswith((".weight", ".running_var")):

@@ -23,7 +23,7 @@ from espnet_ext.tasks.vsr import VSRTask
 from espnet_ext.tasks.weights import Weights
 from tests import tiny
 from tests.inference.released import releases
-from tests.inference.released.releases import FLAT, FULL, NESTED, Network
+from tests.inference.released.releases import FLAT, FULL, NESTED, Calls, Network
 from tests.recipes.running import EGS
 
 TRAINING = read_yaml(EGS / "TEMPLATE/vsr1/conf/train_auto_avsr.yaml")
@@ -41,12 +41,7 @@ def listed(units_file):
 
 
 def random_lips(frames=9):
-    """Coloured patches, 112 px wide as the cropper gives them. Their grey is a whole number, to within 0.001."""
-    random = np.random.default_rng(0)
-    colours = random.integers(256, size=(100_000, 3), dtype=np.uint8)
-    grey = colours @ [0.2989, 0.587, 0.114]
-    patches = random.choice(colours[np.abs(grey - grey.round()) < 0.001], size=(frames, 16, 16))
-    return Lips(patches.repeat(7, axis=1).repeat(7, axis=2), np.ones(frames, bool))
+    return Lips(releases.random_crops(frames, grey_weights=[0.2989, 0.587, 0.114]), np.ones(frames, bool))
 
 
 @pytest.fixture
@@ -142,16 +137,6 @@ def test_half_precision_is_widened(weights, convert, tmp_path):
     assert convert({key: value.half() for key, value in weights.items()}) == 0
     stored = Weights.read(tmp_path / "model/model.safetensors").tensors
     torch.testing.assert_close(stored["ctc.ctc_lo.weight"], weights["ctc.ctc_lo.weight"].half().float(), atol=0, rtol=0)
-
-
-class Calls:
-    """Ordinary unpickling calls the function."""
-
-    def __init__(self, function, *arguments):
-        self.call = function, arguments
-
-    def __reduce__(self):
-        return self.call
 
 
 def test_no_code_from_the_file_is_run(weights, convert, refusal, tmp_path):
