@@ -9,7 +9,7 @@ import argparse
 import logging
 import time
 from collections.abc import Callable, Iterator
-from itertools import batched
+from itertools import batched, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ from espnet_ext.scoring.errors import paired_interval, score
 
 PAPER = Path(__file__).parents[2] / "egs2/TEMPLATE/vsr1/conf"
 VOCABULARY = 4500
+TRIAL_CLIPS = 50  # with --expdir, the peer's batch size is chosen on this many
+Encoded = dict[str, dict[str, Any]]  # encoder outputs by system, then id
 
 
 class Work(NamedTuple):
@@ -54,25 +56,30 @@ def paper_size_work(args: argparse.Namespace) -> Iterator[Work]:
     yield Work(model, lm.lm, settings, {str(number): each for number, each in enumerate(frames)}, str)
 
 
-def _rows(args: argparse.Namespace) -> dict[str, list[dict[str, Any]]]:
-    """The experiment's results on the chosen sets, for each packed system."""
-    rows = [row for row in read_json(args.expdir / "results.json") if row["set"] in args.sets]
-    systems = sorted(folder.parent.name for folder in args.expdir.glob("*/packed"))
-    return {system: [row for row in rows if row["system"] == system] for system in systems}
-
-
-def trained_work(args: argparse.Namespace) -> Iterator[Work]:
+def encode_sets(args: argparse.Namespace) -> tuple[float, Encoded]:
     from espnet_ext.inference.recogniser import Recogniser
     from espnet_ext.lips.store import CropStore
 
     store = CropStore(*(args.expdir / "crops" / name for name in args.sets))
     clips = {key: store.lips(key) for key in sorted(store.frame_counts, key=store.frame_counts.__getitem__)}
-    for system in _rows(args):
+    encoded = {}
+    for folder in sorted(args.expdir.glob("*/packed")):
+        networks = Recogniser.load(folder, args.device).networks
+        encoded[folder.parent.name] = {key: networks.encode(lips).cpu().numpy() for key, lips in clips.items()}
+    return 0.0, encoded
+
+
+def trained_work(args: argparse.Namespace, encoded: Encoded) -> Iterator[Work]:
+    import torch
+
+    from espnet_ext.inference.recogniser import Recogniser
+
+    for system, clips in encoded.items():
         recogniser = Recogniser.load(args.expdir / system / "packed", args.device)
         networks = recogniser.networks
         settings = recogniser.description.search.model_copy(update={"beam_size": args.beam_size, "fast": False})
-        encoded = {f"{system}/{key}": networks.encode(lips) for key, lips in clips.items()}
-        yield Work(networks.model, networks.lm, settings, encoded, networks.tokens.decode)
+        outputs = {f"{system}/{key}": torch.from_numpy(frames).to(args.device) for key, frames in clips.items()}
+        yield Work(networks.model, networks.lm, settings, outputs, networks.tokens.decode)
 
 
 def exact(work: Work) -> Callable:
@@ -110,12 +117,14 @@ def stock(work: Work) -> Callable:
     return run
 
 
-def run_side(side: Callable[[Work], Callable], batch_size: int, args: argparse.Namespace) -> tuple[float, dict]:
+def run_side(
+    side: Callable[[Work], Callable], batch_size: int, args: argparse.Namespace, encoded: Encoded | None
+) -> tuple[float, dict]:
     """The seconds of searching, and each utterance's finished hypotheses as (text, score), best first."""
     import torch
 
     seconds, found = 0.0, {}
-    for work in trained_work(args) if args.expdir else paper_size_work(args):
+    for work in trained_work(args, encoded) if encoded else paper_size_work(args):
         with torch.inference_mode():
             started = time.perf_counter()
             search = side(work)  # so the time includes our packing of the weights
@@ -139,16 +148,16 @@ def agreement(ours: dict, peer: dict) -> dict[str, Any]:
     }
 
 
-def errors(args: argparse.Namespace, sides: dict[str, Measured]) -> dict[str, Any]:
+def errors(args: argparse.Namespace, systems: list[str], sides: dict[str, Measured]) -> dict[str, Any]:
     """Pooled over systems and sets. The interval draws sentences, each with all its systems."""
-    rows = _rows(args)
     texts = {key: text for name in args.sets for key, text in read_table(args.expdir / "data" / name / "text").items()}
-    unit = next(iter(rows.values()))[0]["unit"]
-    references = {key: " | ".join([text] * len(rows)) for key, text in texts.items()}
+    unit = read_json(args.expdir / "results.json")[0]["unit"]
+    # A mark between the systems' outputs keeps their alignments apart.
+    references = {key: " # ".join([text] * len(systems)) for key, text in texts.items()}
     scores = {}
     for name, side in sides.items():
         best = {key: nbest[0][0] for key, nbest in side.result.items() if nbest}
-        joined = {key: " | ".join(best.get(f"{system}/{key}", "") for system in rows) for key in texts}
+        joined = {key: " # ".join(best.get(f"{system}/{key}", "") for system in systems) for key in texts}
         scores[name] = score(references, joined, unit)
     low, high = paired_interval(scores["ours"], scores["peer"])
     to_errors = scores["peer"].as_row()["ref_len"] / 100
@@ -159,7 +168,7 @@ def errors(args: argparse.Namespace, sides: dict[str, Measured]) -> dict[str, An
 def main() -> None:
     parser = make_parser(__doc__)
     add = parser.add_argument
-    add("--fast", action="store_true", help="ours in the fast mode")
+    add("--fast", action="store_true", help="ours in the fast mode, with the exact one beside it")
     add("--frames", type=int, default=150)
     add("--steps", type=int, default=25)
     add("--utterances", type=int, default=4)
@@ -167,19 +176,37 @@ def main() -> None:
     add("--sets", nargs="+", default=["dev", "test"], help="of --expdir")
     add("--beam_size", type=int, default=48)
     add("--batch_size", type=int, help="ours (default: 8, or 25 with --expdir, as in the recipes)")
-    add("--peer_batch_sizes", type=int, nargs="+", help="the fastest counts (default: 1 2 4, or 4 10 25 with --expdir)")
+    add("--peer_batch_sizes", type=int, nargs="+", help="the best counts (default: 1 2 4, or 1 4 10 25 with --expdir)")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     args = parser.parse_args()
-    batch_size = args.batch_size or (25 if args.expdir else 8)
-    ours = measure(run_side, fast if args.fast else exact, batch_size, args, threads=args.threads)
-    sizes = args.peer_batch_sizes or ([4, 10, 25] if args.expdir else [1, 2, 4])
-    peers = {size: measure(run_side, stock, size, args, threads=args.threads) for size in sizes}
-    best = min(peers, key=lambda size: peers[size].seconds)
-    extra = agreement(ours.result, peers[best].result)
-    if args.expdir:
-        extra |= errors(args, {"ours": ours, "peer": peers[best]})
-    by_size = {size: round(peer.seconds, 2) for size, peer in peers.items()}
-    report(args, ours, peers[best], device=args.device, peer_batch_size=best, peer_s_by_batch_size=by_size, **extra)
+    encoded = trial = measure(encode_sets, args, threads=args.threads).result if args.expdir else None
+    if encoded:
+        system, clips = next(iter(encoded.items()))
+        trial = {system: dict(islice(clips.items(), TRIAL_CLIPS))}
+
+    def run(side: Callable[[Work], Callable], batch_size: int, work: Encoded | None = encoded) -> Measured:
+        return measure(run_side, side, batch_size, args, work, threads=args.threads)
+
+    batch_size = args.batch_size or (25 if encoded else 8)
+    ours = exactly = run(exact, batch_size)
+    if args.fast:
+        ours = run(fast, batch_size)
+    trials = {
+        size: run(stock, size, trial) for size in args.peer_batch_sizes or ([1, 4, 10, 25] if encoded else [1, 2, 4])
+    }
+    best = min(trials, key=lambda size: trials[size].seconds)
+    peer = run(stock, best) if encoded else trials[best]
+    extra = agreement(ours.result, peer.result)
+    if args.fast:
+        extra["exact"] = {
+            "s": exactly.seconds,
+            "peak_mb": round(exactly.peak_mb),
+            **agreement(exactly.result, peer.result),
+        }
+    if encoded:
+        extra |= errors(args, list(encoded), {"ours": ours, "exact": exactly, "peer": peer})
+    by_size = {size: round(each.seconds, 2) for size, each in trials.items()}
+    report(args, ours, peer, device=args.device, peer_batch_size=best, peer_s_by_batch_size=by_size, **extra)
 
 
 if __name__ == "__main__":
