@@ -1,7 +1,8 @@
-"""Read the lips in videos with a packed model.
+"""Recognise the speech in recordings with a packed model: from the lips, the sound or both.
 
 Writes one "id words" line a file; the id is the file's name without its ending.
 A file that cannot be read is named on standard error, keeps an empty line, and makes the status 1.
+An audio-visual model goes on with one stream where the other is missing, and says so on standard error.
 """
 
 import argparse
@@ -19,10 +20,11 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="videos of one sentence each")
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="recordings of one sentence each")
     parser.add_argument(
         "--model", required=True, help="a packed model: a folder such as exp/best, an archive, a URL or a hub name"
     )
+    parser.add_argument("--streams", choices=("audio", "video", "both"), help="what to read (default: the model's own)")
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: standard output")
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
@@ -55,14 +57,17 @@ def _check(args: argparse.Namespace) -> None:
 def run(args: argparse.Namespace) -> int:
     from espnet_ext.datadir.region import parse_region
     from espnet_ext.files import write_text
-    from espnet_ext.inference.packed import read_description
+    from espnet_ext.inference.packed import AVDescription, read_description
     from espnet_ext.inference.zoo import locate_model
 
     _check(args)
     ids = _ids(args.files)
     region = parse_region(args.region) if args.region else None
     model = locate_model(args.model)
-    read_description(model)  # refuses a wrong folder before the slow imports
+    description = read_description(model)  # refuses a wrong folder before the slow imports
+    streams = description.choose_streams(args.streams)
+    if isinstance(description, AVDescription) and description.streams not in ("both", streams):
+        log.warning("The model is meant for %s alone, and may read the other stream badly.", description.streams)
     with contextlib.redirect_stderr(io.StringIO()):  # ESPnet remarks on Flash Attention as it is imported
         from espnet_ext.inference.recogniser import Recogniser
 
@@ -71,9 +76,11 @@ def run(args: argparse.Namespace) -> int:
     for name, file in zip(ids, args.files, strict=True):
         row = {"id": name, "text": ""}
         try:
-            lips = recogniser.crop(file, region, args.landmarks, args.mouth)
-            row["text"] = recogniser.read(lips).text
-            if note := lips.gap_note():
+            recognition = recogniser.recognise(file, streams, region, args.landmarks, args.mouth)
+            row["text"] = recognition.text
+            if isinstance(description, AVDescription):
+                row["streams"] = recognition.streams
+            for note in recognition.notes:
                 log.warning("%s: %s", name, note)
         except ClipError as error:
             log.error("%s: %s", name, error)

@@ -1,9 +1,12 @@
-"""From a video, or its crops, to text."""
+"""From a recording, or its crops and sound, to text."""
 
+import logging
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 
 from espnet_ext.config import parse_settings
@@ -11,27 +14,40 @@ from espnet_ext.datadir.utterance import Region, Utterance
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.inference import packed
 from espnet_ext.inference.confidence import spell_out, token_confidences
+from espnet_ext.inference.recording import read_recording
 from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.inference.zoo import locate_model
 from espnet_ext.lips.extract import Lips, extract_lips
 from espnet_ext.lips.store import as_stored
 from espnet_ext.lips.view import View, fill_gaps, mean_picture
-from espnet_ext.media.clock import FPS
+from espnet_ext.media.clock import FPS, SAMPLES_PER_FRAME
+from espnet_ext.models.av_recogniser import AVRecogniser
 from espnet_ext.models.ctc_lengths import EncodedLengths
 from espnet_ext.models.lip_reader import LipReader, greedy_path
+from espnet_ext.models.streams import Streams
 from espnet_ext.scoring.transcripts import Transcript
+from espnet_ext.tasks.avsr import AVSRTask
 from espnet_ext.tasks.lm import TokenLMTask
 from espnet_ext.tasks.vsr import VSRTask
 from espnet_ext.tasks.weights import Weights
 from espnet_ext.text.tokens import Tokens
 
+log = logging.getLogger(__name__)
+
 # Attention's memory grows with the square of the length. The longest known test clip (CN-CVS) is 356 s.
 LONGEST_UTTERANCE_S = 400
 
 
+def check_length(frames: int) -> None:
+    if frames > LONGEST_UTTERANCE_S * FPS:
+        raise ClipError(f"The clip is longer than {LONGEST_UTTERANCE_S} s. Cut it into sentences.")
+
+
 class Networks:
     """A lip reader and its language model, checked against each other and ready to decode."""
+
+    task = VSRTask
 
     def __init__(self, tokens: Tokens, weights: Path, lm_weights: Path | None, device: str) -> None:
         if device.startswith("cuda") and not torch.cuda.is_available():
@@ -39,17 +55,19 @@ class Networks:
         stored = Weights.read(weights)
         self.tokens = tokens
         self.device = device
-        self.model: LipReader = stored.build(VSRTask, tokens).to(device)
+        self.model: LipReader = stored.build(self.task, tokens).to(device)
         self.view = parse_settings(View, stored.architecture["view_conf"], weights)
         self.lm = Weights.read(lm_weights).build(TokenLMTask, tokens).lm.to(device) if lm_weights else None
         self.beam_search = Search(self.model, self.lm)
-        self._encoded_length = EncodedLengths.measure(self.model)
+
+    @cached_property
+    def _encoded_length(self) -> EncodedLengths:
+        return EncodedLengths.measure(self.model)
 
     @torch.inference_mode()
     def encode(self, lips: Lips) -> torch.Tensor:
         """(frames, width). A clip is encoded alone, so that its result cannot depend on a batch."""
-        if len(lips.frames) > LONGEST_UTTERANCE_S * FPS:
-            raise ClipError(f"The clip is longer than {LONGEST_UTTERANCE_S} s. Cut it into sentences.")
+        check_length(len(lips.frames))
         if not self._encoded_length(len(lips.frames)):
             raise ClipError(f"The clip has {len(lips.frames)} frames, too few for this model's subsampling.")
         frames = fill_gaps(self.view.apply(lips.frames), lips.face_found)
@@ -73,6 +91,25 @@ class Networks:
         ]
 
 
+class AVNetworks(Networks):
+    """AV-HuBERT, with its prompts if it has any, and its language model."""
+
+    task = AVSRTask
+    model: AVRecogniser
+
+    def encode(self, lips: Lips | None, samples: np.ndarray | None = None) -> torch.Tensor:
+        """(frames, width), from either stream or both. ``samples`` is at 16 kHz, in [-1, 1]."""
+        check_length(len(lips.frames) if lips else 0 if samples is None else len(samples) // SAMPLES_PER_FRAME)
+        clip = Streams(self.view.apply(lips.frames), samples, lips.face_found) if lips else Streams(samples=samples)
+        return self.model.encode_clips([clip])[0].frames
+
+
+class Recognition(NamedTuple):
+    text: str
+    streams: packed.StreamChoice  # those that were read
+    notes: tuple[str, ...]  # on what was missing
+
+
 class Recogniser:
     """A packed model: ``Recogniser.load("exp/best").transcribe("clip.mp4")``."""
 
@@ -85,7 +122,7 @@ class Recogniser:
         """``source`` is a folder, an archive, a URL or a hub name. ``device`` defaults to a GPU if there is one."""
         folder = locate_model(source)
         description = packed.read_description(folder)
-        networks = Networks(
+        networks = (AVNetworks if isinstance(description, packed.AVDescription) else Networks)(
             Tokens.load(folder, description.token_type),
             folder / packed.WEIGHTS,
             folder / packed.LM_WEIGHTS if description.search.lm_weight else None,
@@ -121,9 +158,39 @@ class Recogniser:
         lips = extract_lips(utterance, self.description.crop.model_copy(update=changes))
         return Lips(as_stored(lips.frames), lips.face_found)
 
-    def read(self, lips: Lips) -> Transcript:
-        return self.networks.search([self.networks.encode(lips)], self.description.search)[0]
+    def read(self, lips: Lips | None, samples: np.ndarray | None = None) -> Transcript:
+        """An audio-visual model also takes sound, at 16 kHz in [-1, 1], with the crops or without them."""
+        if isinstance(self.networks, AVNetworks):
+            encoded = self.networks.encode(lips, samples)
+        elif lips is None or samples is not None:
+            raise UserError("This model reads only lips. Give it crops and no sound.")
+        else:
+            encoded = self.networks.encode(lips)
+        return self.networks.search([encoded], self.description.search)[0]
 
-    def transcribe(self, video: str | Path) -> str:
-        """The words spoken in a video. A ``ClipError`` says why if it cannot be read."""
-        return self.read(self.crop(video)).text
+    def recognise(
+        self,
+        file: str | Path,
+        streams: packed.StreamChoice | None = None,
+        region: Sequence[float] | None = None,
+        landmarks: str | Path | None = None,
+        mouth: bool | None = None,
+    ) -> Recognition:
+        """The words in a file, and what they were read from. A ``ClipError`` says why if it cannot be read.
+
+        Args:
+            streams: audio, video or both; by default, the model's own. Of both, either may be missing.
+            region, landmarks, mouth: as for ``crop``.
+        """
+        wanted = self.description.choose_streams(streams)
+        found = read_recording(
+            Path(file), wanted, lambda: self.crop(file, region, landmarks, mouth), LONGEST_UTTERANCE_S
+        )
+        return Recognition(self.read(found.lips, found.samples).text, found.streams, found.notes)
+
+    def transcribe(self, video: str | Path, streams: packed.StreamChoice | None = None) -> str:
+        """The text of ``recognise``, whose notes are logged as warnings."""
+        recognition = self.recognise(video, streams)
+        for note in recognition.notes:
+            log.warning("%s: %s", video, note)
+        return recognition.text

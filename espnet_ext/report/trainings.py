@@ -10,8 +10,8 @@ from espnet_ext.errors import name_some
 from espnet_ext.files import read_json
 from espnet_ext.report.history import CHECKPOINTS, History, read_history
 from espnet_ext.report.run import Run
+from espnet_ext.systems.shared.decoding import digest_networks
 from espnet_ext.systems.shared.experiment import PRETRAIN
-from espnet_ext.systems.vsr.decoding import digest_networks
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,9 @@ ENVIRONMENT = os.environ | {"AVSR_SKIP_SETUP": "1", "PATH": f"{Path(sys.executab
 
 
 def command(recipe, *words):
-    return [EGS / recipe / "vsr1/run.sh", *map(str, words)]
+    """``mini`` means ``mini/vsr1``."""
+    folder = EGS / recipe
+    return [(folder if folder.name == "avsr1" else folder / "vsr1") / "run.sh", *map(str, words)]
 
 
 def run(recipe, *words, cwd, status=0, env=ENVIRONMENT):

@@ -10,6 +10,7 @@ from espnet_ext.datadir.picture_kind import write_picture_kind
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.starter.language import choose_units
 from espnet_ext.starter.shipped import list_recipes
+from espnet_ext.systems.avsr.recipe import Recipe as AVRecipe
 from espnet_ext.systems.vsr.recipe import load_recipe, training_config
 from espnet_ext.text.tokens import learn_tokens
 
@@ -38,24 +39,30 @@ def started_with(script):
     ).splitlines()
 
 
+def training_configs(recipe):
+    if isinstance(recipe, AVRecipe):
+        return {phase: recipe.phase_config(phase) for phase in recipe.phases()}
+    return {key: training_config(recipe, system) for key, system in recipe.systems.items()}
+
+
 @pytest.mark.parametrize("name", list_recipes())
 def test_a_copy_has_the_originals_settings_and_needs_nothing_outside_it(name, tmp_path):
     assert main(["new", "my copy", "--from", name]) == 0
     original = list_recipes()[name]
-    recipes = [path for path in (original / "conf").glob("*.yaml") if "\nsystems:" in path.read_text()]
+    task = original.name.removesuffix("1")
+    recipes = [path for path in (original / "conf").glob("*.yaml") if "\nasr_config:" in path.read_text()]
     assert recipes
     for path in recipes:
-        theirs, ours = load_recipe(path), load_recipe(Path("my copy/conf", path.name))
+        theirs, ours = map(AVRecipe.read if task == "avsr" else load_recipe, (path, Path("my copy/conf", path.name)))
         for key in ("asr_config", "lm_config", "inference_config"):
             if getattr(theirs, key):
                 assert getattr(ours, key).resolve().is_relative_to(tmp_path)
                 assert getattr(ours, key).read_text() == getattr(theirs, key).read_text()
-        for key, system in theirs.systems.items():
-            assert training_config(ours, ours.systems[key]) == training_config(theirs, system)
+        assert training_configs(ours) == training_configs(theirs)
     with Path("my copy/cmd.sh").open("a") as settings:
         settings.write("export AVSR_BACKEND=cmd\n")
     words = started_with("my copy/run.sh")
-    assert words[:5] == ["cmd", "-P", "-m", "espnet_ext.systems.vsr", str(tmp_path / "my copy/run.sh")]
+    assert words[:5] == ["cmd", "-P", "-m", f"espnet_ext.systems.{task}", str(tmp_path / "my copy/run.sh")]
     assert words[-2:] == ["--nj", "2"]
 
 

@@ -1,12 +1,14 @@
 """What a decode stage needs to know before it plans its jobs."""
 
 import logging
+from functools import cache
 from pathlib import Path
 
 from espnet_ext.config import parse_settings, read_yaml
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
 from espnet_ext.inference.settings import DecodeSettings, SearchSettings
+from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
 from espnet_ext.systems.shared.experiment import BaseExperiment, made_by
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,18 @@ def lm_weights(experiment: BaseExperiment) -> Path | None:
     if experiment.recipe.lm_config and experiment.weights("lm").parent.exists():
         return made_by("lm", experiment.weights("lm"))
     return None
+
+
+@cache
+def _weights_digest(path: Path, _size_and_time: object) -> str:
+    """Hundreds of MB at the paper's size, so a file is read again only when it has changed."""
+    return content(path)
+
+
+def digest_networks(weights: Path, lm: Path | None, tokens: Path) -> str:
+    return fingerprint(
+        *(each and _weights_digest(each, size_and_time(each)) for each in (weights, lm)), content(tokens)
+    )
 
 
 def search_candidates(experiment: BaseExperiment) -> list[SearchSettings]:

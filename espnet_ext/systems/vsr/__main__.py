@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from espnet_ext.pipeline.stages import Stage
 from espnet_ext.scoring.sctk import require_sctk
 from espnet_ext.systems.shared import cropping, preparation
+from espnet_ext.systems.shared.decoding import read_decode_settings
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
 from espnet_ext.systems.shared.training import train_lm
 from espnet_ext.systems.vsr import decoding, fusion, results, submission, training
@@ -56,7 +57,7 @@ def _plan(recipe: Recipe) -> Iterator[str]:
 def run(argv: Sequence[str]) -> None:
     invocation = Invocation(argv, "vsr", __doc__, STAGES, add_options)
     experiment = invocation.experiment(Experiment, read_recipe(invocation))
-    decoding.read_decode_settings(experiment)
+    read_decode_settings(experiment)
     check_track(experiment)
     if invocation.includes("rover") and experiment.recipe.rover.engine == "sctk":
         require_sctk()

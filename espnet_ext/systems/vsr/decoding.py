@@ -2,21 +2,24 @@
 
 import logging
 from collections.abc import Iterator
-from functools import cache
 from itertools import batched
-from pathlib import Path
 from typing import Any
 
-from espnet_ext.config import parse_settings, read_yaml
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, write_json
-from espnet_ext.inference.settings import DecodeSettings
-from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.scoring.errors import score
 from espnet_ext.scoring.transcripts import Transcript, write_transcripts
-from espnet_ext.systems.vsr.experiment import DEV, Experiment, made_by
+from espnet_ext.systems.shared.decoding import (
+    check_crop_settings,
+    digest_networks,
+    lm_weights,
+    read_decode_settings,
+    search_candidates,
+)
+from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.vsr.experiment import Experiment
 
 log = logging.getLogger(__name__)
 
@@ -25,33 +28,9 @@ _JOBS = "espnet_ext.systems.vsr.decoding_jobs"
 Shard = dict[str, Any]  # what shard_job writes
 
 
-def read_decode_settings(experiment: Experiment) -> DecodeSettings:
-    path = experiment.recipe.inference_config
-    return parse_settings(DecodeSettings, read_yaml(path), path)
-
-
-def _lm(experiment: Experiment) -> Path | None:
-    """There is none if the recipe has none, or if its stage has always been skipped."""
-    if experiment.recipe.lm_config and experiment.weights("lm").parent.exists():
-        return made_by("lm", experiment.weights("lm"))
-    return None
-
-
-@cache
-def _weights_digest(path: Path, _size_and_time: object) -> str:
-    """Hundreds of MB at the paper's size, so a file is read again only when it has changed."""
-    return content(path)
-
-
-def digest_networks(weights: Path, lm: Path | None, tokens: Path) -> str:
-    return fingerprint(
-        *(each and _weights_digest(each, size_and_time(each)) for each in (weights, lm)), content(tokens)
-    )
-
-
 def _networks_digest(experiment: Experiment, system: str) -> str:
     weights = made_by("train", experiment.weights(system))
-    return digest_networks(weights, _lm(experiment), made_by("tokens", experiment.tokens))
+    return digest_networks(weights, lm_weights(experiment), made_by("tokens", experiment.tokens))
 
 
 def read_tuning(experiment: Experiment, system: str) -> dict[str, Any]:
@@ -64,10 +43,8 @@ def read_tuning(experiment: Experiment, system: str) -> dict[str, Any]:
 
 def _common_arguments(experiment: Experiment, system: str, name: str) -> dict[str, Any]:
     made_by("train", experiment.weights(system))
-    trained_on = read_json(experiment.weights(system).with_name("crop.json"))
-    if trained_on != read_json(made_by("crop", experiment.crops(name) / "settings.json")):
-        raise UserError(f"{system} was trained on crops with other settings than those of {name}. Run --stage crop.")
-    lm = _lm(experiment)
+    check_crop_settings(experiment, system, name)
+    lm = lm_weights(experiment)
     return {
         "networks": {
             "token_dir": str(experiment.tokens),
@@ -130,7 +107,7 @@ def _tune(experiment: Experiment, system: str, tried: list[dict[str, Any]], shar
         "chosen": {"best": tried[best], "no_lm": tried[no_lm]},
         "dev_error_rate": scores[best].error_rate,
         "networks": _networks_digest(experiment, system),
-        "has_lm": _lm(experiment) is not None,
+        "has_lm": lm_weights(experiment) is not None,
         "tried": [tried[search] | scores[search].as_row() for search in ranked],
     }
     path = experiment.decoded(system) / "tuning.json"
@@ -150,10 +127,8 @@ def _run[Key](experiment: Experiment, plan: dict[Key, list[Job]]) -> Iterator[tu
 
 
 def decode(experiment: Experiment) -> None:
-    systems, has_lm = experiment.recipe.systems, _lm(experiment) is not None
-    if experiment.recipe.lm_config and not has_lm:
-        log.warning("  decoding without an LM, since its stage has not been run")
-    tried = [settings.model_dump() for settings in read_decode_settings(experiment).candidates(has_lm)]
+    systems = experiment.recipe.systems
+    tried = [settings.model_dump() for settings in search_candidates(experiment)]
     for system, shards in _run(experiment, {each: _shard_jobs(experiment, each, DEV, tried) for each in systems}):
         _tune(experiment, system, tried, shards)
     plan: dict[tuple[str, str], list[Job]] = {}

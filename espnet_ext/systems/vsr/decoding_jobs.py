@@ -15,7 +15,7 @@ from espnet_ext.media.clock import FPS
 from espnet_ext.pipeline.fingerprint import size_and_time
 from espnet_ext.progress import report_progress
 from espnet_ext.scoring.transcripts import Transcript
-from espnet_ext.systems.vsr.cropping import open_crops
+from espnet_ext.systems.shared.cropping import open_crops
 from espnet_ext.text.tokens import Tokens, TokenType
 
 

@@ -4,10 +4,8 @@ from functools import cached_property
 from pathlib import Path
 
 from espnet_ext.errors import UserError
-from espnet_ext.systems.shared.experiment import DEV, PRETRAIN, TRAIN, BaseExperiment, made_by
+from espnet_ext.systems.shared.experiment import PRETRAIN, TRAIN, BaseExperiment
 from espnet_ext.systems.vsr.recipe import Recipe
-
-__all__ = ["DEV", "Experiment", "made_by"]
 
 
 class Experiment(BaseExperiment[Recipe]):

@@ -1,0 +1,1 @@
+"""The stages of audio-visual recognition: AV-HuBERT, with PCD's prompts."""

@@ -1,0 +1,68 @@
+"""Stage 6: a manifest for each held-out set and condition."""
+
+import logging
+
+from espnet_ext.augment.distorted_set import Design, DistortedSet
+from espnet_ext.augment.sources import NoiseFolder, Part, Sources
+from espnet_ext.augment.stored_clips import StoredClips
+from espnet_ext.errors import UserError
+from espnet_ext.systems.avsr.experiment import Experiment
+from espnet_ext.systems.shared.cropping import open_crops
+from espnet_ext.systems.shared.experiment import DEV, made_by
+
+log = logging.getLogger(__name__)
+
+
+def noise_part(name: str) -> Part:
+    return "dev" if name == DEV else "test"
+
+
+def check_conditions(experiment: Experiment) -> None:
+    """Refuse a misspelt name or a wrong noise folder before any work."""
+    recipe = experiment.recipe
+    for name in (*recipe.dev_conditions, *recipe.conditions):
+        for distortion in recipe.condition(name):
+            distortion.check_noise(recipe.noise is not None)
+    if recipe.noise:
+        NoiseFolder(recipe.noise, "dev")
+    if recipe.train_noise:
+        NoiseFolder(recipe.train_noise, "train")
+
+
+def _designs(experiment: Experiment, name: str) -> tuple[dict[str, Design], Sources]:
+    recipe = experiment.recipe
+    store = open_crops(experiment.crops(name), [each.id for each in experiment.utterances(name)])
+    sources = Sources(StoredClips(store).donors, NoiseFolder(recipe.noise, noise_part(name)) if recipe.noise else None)
+    draws = range(1, recipe.draws + 1)
+    designs = {
+        condition: Design.of(recipe.condition(condition), recipe.seed, draws, sources)
+        for condition in experiment.conditions(name)
+    }
+    return designs, sources
+
+
+def write_manifests(experiment: Experiment) -> None:
+    """One that has today's design is kept, so a test set outlasts any change in NumPy's generators."""
+    for name in (DEV, *experiment.test_sets):
+        designs, sources = _designs(experiment, name)
+        for condition, design in designs.items():
+            path = experiment.distortions(name, condition)
+            if not path.exists() or DistortedSet.read(path).design != design:
+                DistortedSet.draw(design, sources).write(path)
+        noise = sources.noise.folder if sources.noise else "the set's other utterances"
+        is_noisy = any(design.noise_hash for design in designs.values())
+        log.info("  %s: %d conditions%s", name, len(designs), f", with noise from {noise}" if is_noisy else "")
+
+
+def read_manifests(experiment: Experiment, name: str) -> dict[str, DistortedSet]:
+    """By condition, provided that they are what the recipe asks for today."""
+    manifests = {}
+    for condition, design in _designs(experiment, name)[0].items():
+        path = made_by("distort", experiment.distortions(name, condition))
+        manifests[condition] = DistortedSet.read(path)
+        if changed := [key for key, value in design if value != getattr(manifests[condition].design, key)]:
+            raise UserError(
+                f"{path} differs from this run in {', '.join(changed)}. "
+                "Give the options that it was made with, such as --noise, or run --stage distort."
+            )
+    return manifests

@@ -1,0 +1,32 @@
+"""The systems that a run compares: which weights each has, and what it is given."""
+
+from typing import Literal, NamedTuple
+
+from espnet_ext.augment.damage import Stream
+from espnet_ext.augment.distorted_set import Damages
+
+SystemName = Literal["audio", "video", "av", "control", "pcd", "pcd_oracle"]
+BACKBONE = "adapt"
+
+
+class System(NamedTuple):
+    phase: str  # the training whose weights it has
+    summary: str
+    only: Stream | None = None  # the one stream that it reads
+    oracle: bool = False
+
+    def noticed(self, damages: Damages) -> Damages:
+        """Damage to a stream that it does not read cannot change its result."""
+        return tuple(damage for damage in damages if self.only in (None, damage.stream))
+
+
+SYSTEMS: dict[str, System] = {
+    "audio": System(BACKBONE, "the adapted backbone, on the sound alone", only="audio"),
+    "video": System(BACKBONE, "the same, on the lips alone", only="video"),
+    "av": System(BACKBONE, "the same, on both"),
+    "control": System("control", "av with plain parameters in place of the prompts"),
+    "pcd": System("pcd", "av with prompts, mixed by each stream's estimated reliability"),
+    "pcd_oracle": System("pcd", "the same prompts, told where the damage is", oracle=True),
+}
+# Those that need nothing but a recording. A phase is packed as its first here, and the first wins a tie on dev.
+PACKED = ("pcd", "av", "control", "audio", "video")

@@ -1,0 +1,92 @@
+"""Stages 4 and 7 to 9: the tokens, and the phases of training."""
+
+import logging
+from typing import Any
+
+from espnet_ext.augment.sources import NoiseFolder
+from espnet_ext.errors import UserError
+from espnet_ext.files import replacing
+from espnet_ext.inference import packed
+from espnet_ext.pipeline.jobs import Job
+from espnet_ext.systems.avsr.experiment import Experiment
+from espnet_ext.systems.avsr.recipe import Recipe
+from espnet_ext.systems.shared import preparation
+from espnet_ext.systems.shared.experiment import made_by
+from espnet_ext.systems.shared.training import check_setups, network_job, warn_of_left_out
+from espnet_ext.tasks.phases import STARTS_FROM
+from espnet_ext.text.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+_JOBS = "espnet_ext.systems.avsr.training_jobs"
+
+
+def stage_of(phase: str) -> str:
+    return phase if phase in Experiment.TRAINING_STAGES else "prompts"
+
+
+def kept_tokens(recipe: Recipe) -> Tokens | None:
+    """Those of the model that training starts from, if the recipe keeps them and there are any."""
+    if not recipe.init_from:
+        return None
+    start = packed.read_start(recipe.init_from)
+    if start.task == "vsr":
+        raise UserError(f"{recipe.init_from} is a lip reader of the task vsr1. Start from an AV-HuBERT model.")
+    if recipe.keep_tokens and isinstance(start, packed.Description):
+        return Tokens.load(recipe.init_from, start.token_type)
+    return None
+
+
+def make_tokens(experiment: Experiment) -> None:
+    if (tokens := kept_tokens(experiment.recipe)) is None:
+        preparation.make_tokens(experiment)
+        return
+    with replacing(experiment.tokens) as scratch:
+        tokens.save(scratch)
+    log.info("  the %d tokens of %s", len(tokens.symbols), experiment.recipe.init_from)
+
+
+def _setup(experiment: Experiment, phase: str) -> dict[str, Any]:
+    recipe = experiment.recipe
+    origin = f"{recipe.asr_config} (phase {phase}{', with --asr_args' if experiment.asr_args else ''})"
+    return {"config": recipe.phase_config(phase), "words": experiment.asr_args, "origin": origin}
+
+
+def check_configs(experiment: Experiment) -> None:
+    """Build every network once, so that a misspelt key stops the run now and not after hours of cropping."""
+    setups = [_setup(experiment, phase) for phase in experiment.recipe.phases()]
+    if noise := experiment.recipe.train_noise:
+        setups = [setup | {"config": setup["config"] | {"train_noise": str(noise)}} for setup in setups]
+    check_setups(experiment, f"{_JOBS}:check_job", setups)
+
+
+def _job(experiment: Experiment, phase: str) -> Job:
+    recipe = experiment.recipe
+    if (earlier := STARTS_FROM.get(phase, "")) in recipe.phases():
+        start = made_by(earlier, experiment.weights(earlier))
+    else:
+        start = recipe.init_from and recipe.init_from / packed.WEIGHTS
+    # Epochs are chosen in the noise of training, so that other test noise retrains nothing.
+    noise = recipe.train_noise
+    return network_job(
+        experiment,
+        phase,
+        f"{_JOBS}:phase_job",
+        _setup(experiment, phase),
+        experiment.training_sets,
+        perturbed=True,
+        start=start,
+        more_inputs=[noise and [NoiseFolder(noise, part).digest for part in ("train", "dev")]],
+        train_noise=noise,
+        valid_noise=noise,
+    )
+
+
+def train_stage(stage: str, experiment: Experiment) -> None:
+    """The stage's phases, side by side."""
+    phases = [phase for phase in experiment.recipe.phases() if stage_of(phase) == stage]
+    if not phases:
+        log.info("  the recipe does not need it")
+    experiment.jobs.run([_job(experiment, phase) for phase in phases], experiment.needs("train"))
+    for phase in phases:
+        warn_of_left_out(experiment, phase)
