@@ -1,7 +1,8 @@
-"""From an utterance's video to its lip crops, in one pass."""
+"""From an utterance's video to its lip crops, nearly always in one pass."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, pairwise
 
 import numpy as np
@@ -14,7 +15,7 @@ from espnet_ext.lips.geometry import FULL_VIEW
 from espnet_ext.lips.given_face import GivenFace
 from espnet_ext.lips.pose import Pose, steady_pose
 from espnet_ext.lips.settings import CropSettings
-from espnet_ext.lips.tracking import STRIDE, FaceTracker
+from espnet_ext.lips.tracking import STRIDE, FaceTracker, SmallFacesMatter
 from espnet_ext.lips.warp import cut_square
 from espnet_ext.media.video import Picture, read_pictures
 
@@ -26,6 +27,12 @@ _MOUTH_ADVICE = "video that is already cropped to the mouth, set the crop source
 
 def extract_lips(utterance: Utterance, settings: CropSettings) -> Lips:
     """Crops at 25 fps, ``settings.view`` px wide. A ``ClipError`` gives the reason if there can be none."""
+    with suppress(SmallFacesMatter):
+        return _extract(utterance, settings, hasty=True)
+    return _extract(utterance, settings, hasty=False)
+
+
+def _extract(utterance: Utterance, settings: CropSettings, hasty: bool) -> Lips:
     start_s, end_s = (utterance.segment.start_s, utterance.segment.end_s) if utterance.segment else (0.0, None)
     pictures = read_pictures(utterance.video, start_s, end_s, settings.longest_clip_s)
     first = next(pictures)  # a bad file is refused before MediaPipe is loaded
@@ -33,7 +40,9 @@ def extract_lips(utterance: Utterance, settings: CropSettings) -> Lips:
     if settings.source == "mouth":
         frames = np.stack([_fit_mouth(picture.rgb(), utterance.region, settings.view) for picture in pictures])
         return Lips(frames, np.ones(len(frames), bool))
-    faces = GivenFace(utterance.landmarks, utterance.video) if utterance.landmarks else FaceTracker(utterance.region)
+    faces = (
+        GivenFace(utterance.landmarks, utterance.video) if utterance.landmarks else FaceTracker(utterance.region, hasty)
+    )
     crops, length = _crop_speaker(pictures, faces, settings)
     tracked = utterance.landmarks is None
     if len(crops) < (min(FEWEST_FACE_FRAMES, length) if tracked else 1):

@@ -27,7 +27,12 @@ WELL_FRAMED = 0.1  # in face widths; the mesh is less exact when its guess was f
 ALIKE = 0.9  # correlation of thumbnails; GRID clips of one speaker are above it, and of two speakers below
 STILL = 3.0  # grey levels of change that compression alone can give a photograph
 TILED_ABOVE = 640  # px; a wider picture can hold a usable face that is too small for one look at all of it
+LARGE = 0.2  # of the picture's width: four times the size of a face that only tiles show
 THUMBNAIL = 24  # px
+
+
+class SmallFacesMatter(Exception):
+    """A hasty tracker left out searches that could change the crops. Track the clip again without haste."""
 
 
 @dataclass(eq=False)
@@ -49,9 +54,15 @@ class Track:
 
 
 class FaceTracker:
-    """Call ``advance`` with each frame in turn; ``poses`` then has the measurements of each person."""
+    """Call ``advance`` with each frame in turn; ``poses`` then has the measurements of each person.
 
-    def __init__(self, region: Region | None) -> None:
+    Searching a wide picture in tiles costs more than all other tracking. A ``hasty`` tracker stops it while the
+    only face so far is large and moves, and raises ``SmallFacesMatter`` if that face then ceases to be the speaker.
+    """
+
+    def __init__(self, region: Region | None, hasty: bool = False) -> None:
+        self._hasty = hasty
+        self._skipped_tiles = False
         self._region = region or Region(0, 0, 1, 1)
         self._models = face_models()
         self._tracks: list[Track] = []
@@ -69,11 +80,15 @@ class FaceTracker:
         for track in self._in_view():
             self._follow(track, recent, frame, picture)
         self._drop_doubles(frame)
+        if self._skipped_tiles and not self._first_is_large(picture):
+            raise SmallFacesMatter
         due = frame % SEARCH_EVERY == 0
         just_lost = [track.face.box for track in self._tracks if 0 < frame - track.last_seen <= SEARCH_EVERY]
         if due or just_lost or not self._in_view():
             self._take_up(chain(just_lost, self._detections(picture, thorough=due)), recent, frame, picture)
         self._measured_up_to = frame
+        if last and self._skipped_tiles and not (self.speaker() == 0 and self._tracks[0].moves()):
+            raise SmallFacesMatter
 
     def speaker(self) -> int:
         """An index into ``poses``: any face that moves beats a still one, then size and time on screen decide."""
@@ -82,6 +97,11 @@ class FaceTracker:
 
     def _in_view(self) -> list[Track]:
         return [track for track in self._tracks if track.in_view]
+
+    def _first_is_large(self, picture: np.ndarray) -> bool:
+        low, high = self._corners(picture)
+        first = self._tracks[0]
+        return first.in_view and abs(first.face.box.side) > LARGE * max((high - low).real, (high - low).imag)
 
     def _follow(self, track: Track, recent: Mapping[int, Picture], frame: int, picture: np.ndarray) -> None:
         before = track.face
@@ -165,11 +185,15 @@ class FaceTracker:
         boxes = self._models.detect(picture, whole)
         # The detector can miss a face that fills its view.
         yield from boxes or self._models.detect(picture, Box(whole.centre, 2 * whole.side))
-        if thorough and abs(whole.side) > TILED_ABOVE:
-            side = 0.4 * abs(whole.side)
-            for y in _tile_centres(low.imag, height, side):
-                for x in _tile_centres(low.real, width, side):
-                    yield from self._models.detect(picture, Box(complex(x, y), side))
+        if not thorough or abs(whole.side) <= TILED_ABOVE:
+            return
+        if self._hasty and len(self._tracks) == 1 and self._first_is_large(picture) and self._tracks[0].moves():
+            self._skipped_tiles = True
+            return
+        side = 0.4 * abs(whole.side)
+        for y in _tile_centres(low.imag, height, side):
+            for x in _tile_centres(low.real, width, side):
+                yield from self._models.detect(picture, Box(complex(x, y), side))
 
     def _measure(self, picture: np.ndarray, guess: Box, rough: bool = False) -> Face | None:
         face = self._models.measure(picture, guess)

@@ -10,6 +10,7 @@ from espnet_ext.errors import ClipError, UserError
 from espnet_ext.lips import extract
 from espnet_ext.lips.geometry import centre_crop
 from espnet_ext.lips.settings import CropSettings
+from espnet_ext.lips.tracking import FaceTracker
 from espnet_ext.lips.warp import cut_square
 from espnet_ext.media.video import Picture, read_pictures
 from tests.lips.scenes import DARK, PALE, SLIDE, crop, difference, scene, shows, speaking, talker
@@ -254,3 +255,22 @@ def test_a_real_presenter_beats_a_larger_real_portrait(grid, tmp_path):
     frames = [scene(1080, 576, (portrait, 0, 0), (p.rgb(), 720, 288)) for p in read_pictures(presenter, 0, 1.2)]
     lips = crop(write_video(tmp_path / "a.mp4", frames, options=H264 + " -crf 28 -g 12"))
     assert difference(lips.frames, crop(presenter).frames[:30]) < 6
+
+
+@pytest.mark.parametrize(("leaves_at", "passes"), [(30, 1), (27, 2)])
+def test_a_large_speaker_spares_the_search_in_tiles_unless_they_leave(tmp_path, monkeypatch, leaves_at, passes):
+    frames = [scene(660, 288, *[(face, 50, 0)] * (n < leaves_at)) for n, face in enumerate(talker(30, size=288))]
+    video, trackers = write_video(tmp_path / "a.mp4", frames), []
+
+    def crop_with(allow_haste):
+        def tracker(region, hasty):
+            trackers.append(FaceTracker(region, hasty and allow_haste))
+            return trackers[-1]
+
+        monkeypatch.setattr(extract, "FaceTracker", tracker)
+        return crop(video)
+
+    lips = crop_with(allow_haste=True)
+    assert trackers[0]._skipped_tiles
+    assert len(trackers) == passes
+    assert np.array_equal(lips.frames, crop_with(allow_haste=False).frames)
