@@ -45,9 +45,10 @@ class ClipDataset(torch.utils.data.Dataset):
 
     def __getitem__(self, example: Example) -> Item:
         frames, mean = self._cache.get(example.clip) or self._load(example.clip)
+        shown = change_speed(np.arange(len(frames)), example.speed)[example.start : example.end]
         return Item(
             example.id,
-            torch.from_numpy(change_speed(frames, example.speed)[example.start : example.end]),
+            torch.from_numpy(frames[shown]),
             torch.from_numpy(mean),
             torch.tensor(self.tokens.encode(example.text), dtype=torch.long),
         )
