@@ -32,7 +32,8 @@ _MESH_VERTEX = dict(zip(MEAN_FACE, (197, 2, 33, 133, 362, 263), strict=True)) | 
     )
 )
 _OUTLINE = (10, 152, 234, 454, 1)  # forehead, chin, both cheeks, and the nose tip, which leads in profile
-_VERTICES = [*(_MESH_VERTEX[point] for point in POSE_POINTS), *_OUTLINE]
+POSE_VERTICES = [_MESH_VERTEX[point] for point in POSE_POINTS]
+_VERTICES = [*POSE_VERTICES, *_OUTLINE]
 
 _MESH_GRAPH = """
 input_stream: "image"

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+from espnet_ext.errors import UserError
 from espnet_ext.pipeline.local import KEEP_FREED_MEMORY, usable_cores
 
 THREADS = min(2, usable_cores())
@@ -88,6 +89,11 @@ def hardware(threads: int) -> str:
     return f"{min(threads, usable_cores())} cores of {found[1] if found else platform.machine()}"
 
 
+def in_pairs(ours: Measured, peer: Measured) -> dict[str, Any]:
+    """Two results that are mappings with the same keys, as fields for ``report``."""
+    return {f"{side}_{key}": each.result[key] for key in ours.result for side, each in (("ours", ours), ("peer", peer))}
+
+
 def report(args: argparse.Namespace, ours: Measured, peer: Measured, **extra: Any) -> None:
     """``args`` come from ``make_parser``. The extra fields are JSON values, and may replace ``hardware``."""
     outcome = {
@@ -104,3 +110,11 @@ def report(args: argparse.Namespace, ours: Measured, peer: Measured, **extra: An
     width = max(map(len, outcome))
     for name, value in outcome.items():
         print(f"{name:<{width}}  {value:.4g}" if isinstance(value, float) else f"{name:<{width}}  {value}")
+
+
+def run(main: Callable[[], None]) -> None:
+    """A user's mistake ends a benchmark with its message."""
+    try:
+        main()
+    except UserError as error:
+        raise SystemExit(str(error)) from None
