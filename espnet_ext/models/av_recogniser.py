@@ -49,7 +49,7 @@ class Features(NamedTuple):
 
 class Encoded(NamedTuple):
     frames: torch.Tensor  # (frames, width)
-    reliability: torch.Tensor | None  # the estimate, (frames, 2): audio, then video
+    reliability: torch.Tensor | None  # the estimate, if one was made: (frames, 2), audio then video
 
 
 class AVRecogniser(LipReader):
@@ -194,7 +194,7 @@ class AVRecogniser(LipReader):
 
     @torch.inference_mode()
     def encode_extracted(self, features: Features, oracle: bool = False, layer: int | None = None) -> list[Encoded]:
-        logits = self._estimate(features)
+        logits = None if oracle else self._estimate(features)
         estimate = None if logits is None else logits.sigmoid() * features.present
         if oracle:
             if features.reliability is None:

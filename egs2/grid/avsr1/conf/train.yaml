@@ -34,13 +34,13 @@ phases:
     optim_conf: {lr: 0.001}
     scheduler_conf: {warmup_steps_list: [0, 300, 3000], warmup_lr_list: [0.0, 0.003, 0.001]}
   adapt:
-    distortion_conf: {eta: 70, mu: 60}
+    distortion_conf: {eta: 70, mu: [20, 90]}
     curriculum_conf: {phases: [{until_epoch: 100, words: [2, 5], whole_share: 0.5}]}
     valid_draws: 3
     max_epoch: 12
     scheduler_conf: {warmup_steps_list: [0, 100, 6000], warmup_lr_list: [0.0, 0.0015, 0.00002]}
   pcd:
-    distortion_conf: {eta: 70, mu: 60}
+    distortion_conf: {eta: 70, mu: [20, 90]}
     valid_draws: 3
     model_conf:
       prompts: {clusters: 4, rank: 2, estimator_width: 16}
