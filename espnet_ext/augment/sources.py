@@ -101,7 +101,10 @@ class NoiseFolder:
 
     def draw(self, kind: str, count: int, random: np.random.Generator) -> list[str]:
         names = self._names[kind]
-        return [names[place] for place in _draw_places(len(names), count, random)]
+        drawn = [names[place] for place in _draw_places(len(names), count, random)]
+        for name in drawn:  # a bad file is to be refused as a manifest is drawn, not after the training
+            _length_of(self.folder / name)
+        return drawn
 
     def read(self, name: str, position: float, frames: int) -> np.ndarray:
         """``frames`` frames of sound from ``position``, a share of the file's length."""
