@@ -28,6 +28,7 @@ ALIKE = 0.9  # correlation of thumbnails; GRID clips of one speaker are above it
 STILL = 3.0  # grey levels of change that compression alone can give a photograph
 TILED_ABOVE = 640  # px; a wider picture can hold a usable face that is too small for one look at all of it
 LARGE = 0.2  # of the picture's width: four times the size of a face that only tiles show
+PATIENCE = 5 * FPS  # frames for which a large face may stay still before it is taken for a portrait
 THUMBNAIL = 24  # px
 
 
@@ -56,8 +57,8 @@ class Track:
 class FaceTracker:
     """Call ``advance`` with each frame in turn; ``poses`` then has the measurements of each person.
 
-    Searching a wide picture in tiles costs more than all other tracking. A ``hasty`` tracker stops it while the
-    only face so far is large and moves, and raises ``SmallFacesMatter`` if that face then ceases to be the speaker.
+    Searching a wide picture in tiles costs more than all other tracking. A ``hasty`` tracker leaves that out while
+    the only face so far is large. It raises ``SmallFacesMatter`` if that face leaves, shrinks, stays still or loses.
     """
 
     def __init__(self, region: Region | None, hasty: bool = False) -> None:
@@ -87,7 +88,11 @@ class FaceTracker:
         if due or just_lost or not self._in_view():
             self._take_up(chain(just_lost, self._detections(picture, thorough=due)), recent, frame, picture)
         self._measured_up_to = frame
-        if last and self._skipped_tiles and not (self.speaker() == 0 and self._tracks[0].moves()):
+        if (
+            self._skipped_tiles
+            and (last or frame == PATIENCE)
+            and not (self.speaker() == 0 and self._tracks[0].moves())
+        ):
             raise SmallFacesMatter
 
     def speaker(self) -> int:
@@ -187,7 +192,7 @@ class FaceTracker:
         yield from boxes or self._models.detect(picture, Box(whole.centre, 2 * whole.side))
         if not thorough or abs(whole.side) <= TILED_ABOVE:
             return
-        if self._hasty and len(self._tracks) == 1 and self._first_is_large(picture) and self._tracks[0].moves():
+        if self._hasty and len(self._tracks) == 1 and self._first_is_large(picture):
             self._skipped_tiles = True
             return
         side = 0.4 * abs(whole.side)
