@@ -168,3 +168,20 @@ def test_the_lm_takes_more_text_and_a_very_long_sentence_in_pieces(corpus, tmp_p
     weights, tokens = tmp_path / "lm/model.safetensors", corpus.folder / "tokens"
     lm_job(setup, "tiny", str(weights), str(tokens), "word", 0, [str(text)], str(text), str(more))
     assert [len(ids.split()) for ids in read_table(tmp_path / "lm/train/train.ids").values()] == [2, 200, 200, 100]
+
+
+def test_a_step_in_bfloat16_is_close_to_one_in_float32():
+    clips = torch.from_numpy(tiny.draw("red green").frames[None, :, ::4, ::4, :1])
+    batch = clips, torch.tensor([10]), clips.float().mean(dim=1), torch.tensor([[2, 3]]), torch.tensor([2])
+    augmentation = {"rotation_degrees": 10, "contrast": 0.2, "time_masks_per_second": 2}
+    results = []
+    for mixed in (False, True):
+        model = tiny.build(model_conf={"ctc_weight": 0.5, "frontend_ctc_weight": 0.2, "augmentation": augmentation})
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            loss = model.train()(*batch)[0]
+        loss.backward()
+        results.append((loss.item(), model.frontend.stem[0].weight.grad.flatten()))
+    (exact, exact_gradient), (rounded, rounded_gradient) = results
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.05)
+    assert torch.cosine_similarity(rounded_gradient, exact_gradient, dim=0) > 0.9

@@ -10,6 +10,7 @@ from typing import Any
 
 from espnet_ext.corpora import grid, mini
 from espnet_ext.datadir.utterance import Utterance
+from espnet_ext.lips.opencv import load_opencv
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.shard import crop_shard
 
@@ -61,6 +62,7 @@ def share_out(
 
     With ``warm_up``, each first does one clip off the clock, which loads its libraries and models.
     """
+    load_opencv()  # ends OpenCV's threads, for which a forked process would wait for ever
     shares = [clips[first::processes] for first in range(min(processes, len(clips)))]
     with ProcessPoolExecutor(len(shares)) as pool:
         running = [pool.submit(_timed, step, share, folder, warm_up) for share in shares]

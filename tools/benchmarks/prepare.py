@@ -31,6 +31,7 @@ from espnet_ext.media.mux import RECORDING_OPTIONS
 from espnet_ext.scoring.errors import Counts, Score, paired_interval, score
 
 HD_WIDTH, HD_HEIGHT = 1280, 720
+SEARCH_BATCH = 50  # clips
 
 
 def enlarge(clips: Sequence[Utterance], folder: Path) -> None:
@@ -82,7 +83,7 @@ def compare_errors(args: argparse.Namespace, x264: dict[str, str], scratch: Path
         networks = recogniser.networks
         for side, read in {"ours": store.lips, "peer": partial(from_video, size=networks.view.crop)}.items():
             heard = {}
-            for batch in batched(said, recogniser.description.search.batch_size):
+            for batch in batched(said, SEARCH_BATCH):
                 found = networks.search([networks.encode(read(key)) for key in batch], recogniser.description.search)
                 heard |= {key: transcript.text for key, transcript in zip(batch, found, strict=True)}
             scores[side].append(score(said, heard, "word"))

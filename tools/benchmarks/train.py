@@ -2,9 +2,11 @@
 
 Both sides go through ESPnet's trainer on the same batches. The peer's loader decodes a video for each example and
 augments it alone, with the number of workers and threads that was fastest in a short trial.
+The curriculum's epochs differ in their examples' lengths, so the batches come from each of them in turn.
 """
 
 import argparse
+import math
 import shlex
 import tempfile
 import time
@@ -13,6 +15,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -38,7 +41,7 @@ from espnet_ext.text.tokens import TokenSettings, learn_tokens
 
 CONFIGS = Path(__file__).absolute().parents[2] / "egs2/grid/vsr1/conf"
 SYSTEMS = {"grid": ("recipe.yaml", "e_branchformer_64"), "paper": ("paper.yaml", "M3")}
-TRIAL_STEPS = 24
+TRIAL_STEPS = 20
 
 
 class VideoFiles(torch.utils.data.Dataset):
@@ -63,8 +66,8 @@ class AlreadyAugmented(torch.nn.Module):
 class Training:
     """One side's model and loader. ``videos`` is the folder of the peer's files, and None for ours."""
 
-    def __init__(self, config: argparse.Namespace, epoch: int, videos: Path | None) -> None:
-        self.config, self.epoch = config, epoch
+    def __init__(self, config: argparse.Namespace, videos: Path | None) -> None:
+        self.config = config
         torch.manual_seed(config.seed)
         self.model = VSRTask.build_model(config).to("cuda" if config.ngpu else "cpu")
         self.optimisers = VSRTask.build_optimizers(config, self.model)
@@ -84,7 +87,11 @@ class Training:
         torch.set_num_threads(threads)
         reporter = Reporter(epoch=1)
         started = time.perf_counter()
-        loader = replace(self.epochs, batches_per_epoch=steps, workers=workers).build_iter(self.epoch)
+        numbers = self.config.timed_epochs
+        epochs = replace(self.epochs, batches_per_epoch=math.ceil(steps / len(numbers)), workers=workers)
+        in_turn = [batch for turn in zip(*map(epochs.batches, numbers), strict=True) for batch in turn][:steps]
+        with patch.object(epochs, "batches", return_value=in_turn):
+            loader = epochs.build_iter(numbers[0])
         batching_s = time.perf_counter() - started
         with reporter.observe("train") as progress:
             VSRTask.trainer.train_one_epoch(
@@ -110,16 +117,16 @@ class Training:
         }
 
 
-def train_epoch(config: argparse.Namespace, epoch: int, videos: Path | None, *loader: int) -> tuple[float, Any]:
+def train_epoch(config: argparse.Namespace, videos: Path | None, *loader: int) -> tuple[float, Any]:
     """The time includes setting up the loader, which for ours decodes the clips that it keeps in memory."""
-    training = Training(config, epoch, videos)
+    training = Training(config, videos)
     seconds, figures = training.train(config.num_iters_per_epoch, *loader)
     return training.set_up_s + seconds, figures | {"set_up_s": training.set_up_s}
 
 
-def best_peer_loader(config: argparse.Namespace, epoch: int, videos: Path, cores: int) -> tuple[float, Any]:
+def best_peer_loader(config: argparse.Namespace, videos: Path, cores: int) -> tuple[float, Any]:
     """The fastest numbers of workers and of training threads."""
-    training, steps = Training(config, epoch, videos), min(TRIAL_STEPS, config.num_iters_per_epoch)
+    training, steps = Training(config, videos), min(TRIAL_STEPS, config.num_iters_per_epoch)
     half = max(1, cores // 2)
     choices = sorted({(0, cores), (half, half), (cores, 1), (cores, cores)})
     if len(choices) > 1:
@@ -153,6 +160,7 @@ def prepare(args: argparse.Namespace, clips: Sequence[Utterance], scratch: Path)
         train_manifest=[scratch / "examples.jsonl"],
         train_crops=[crops],
         output_dir=str(scratch),
+        timed_epochs=[args.epoch] if args.epoch else range(1, config.max_epoch + 1),
         ngpu=int(args.device == "cuda"),
         num_iters_per_epoch=args.steps or config.num_iters_per_epoch,
     )
@@ -164,7 +172,7 @@ def main() -> None:
     add_footage_arguments(parser, clips=100)
     parser.add_argument("--size", choices=SYSTEMS, default="grid", help="paper is the paper's M3, and needs a GPU")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--epoch", type=int, default=5, help="which of the curriculum's epochs (default: %(default)s)")
+    parser.add_argument("--epoch", type=int, help="take the batches from this epoch of the curriculum alone")
     parser.add_argument("--steps", type=int, help="batches in the epoch (default: the config's)")
     parser.add_argument("--asr_args", default="", help="changes to the config, as in run.sh")
     args = parser.parse_args()
@@ -175,9 +183,9 @@ def main() -> None:
         scratch = Path(name)
         clips, footage = training_clips(args, scratch)
         config = prepare(args, clips, scratch)
-        ours = timed(train_epoch, config, args.epoch, None, config.num_workers, args.threads)
-        workers, threads = timed(best_peer_loader, config, args.epoch, scratch / "videos", args.threads).result
-        peer = timed(train_epoch, config, args.epoch, scratch / "videos", workers, threads)
+        ours = timed(train_epoch, config, None, config.num_workers, args.threads)
+        workers, threads = timed(best_peer_loader, config, scratch / "videos", args.threads).result
+        peer = timed(train_epoch, config, scratch / "videos", workers, threads)
     report(
         args,
         ours,
