@@ -1,6 +1,6 @@
 # AV-HuBERT Base and PCD's prompts. The paper's supplement gives the encoder, the input, the share of noise, eta, mu,
 # Adam, its peak rate and its warm-up. The batch, the clipping, the smoothing and the decay are those of its authors'
-# code. The number of updates, the SNR and the modality dropout are AV-HuBERT's. This config has not been trained.
+# code. The updates and the SNR are AV-HuBERT's, and the modality dropout is our choice. It has not been trained.
 view_conf: {crop: 96, margin: 4, scale: 1.0, colour: false}  # 88 px: a random window in training, else the centre
 frontend_conf: {size: base}
 encoder_conf: {size: base}
