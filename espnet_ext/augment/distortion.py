@@ -31,14 +31,14 @@ class Distortion(Settings):
     mu: Percent | tuple[Percent, Percent] = 100  # of an utterance's frames, as one span; or a range to draw from
     streams: Literal["audio", "video", "either", "both"] = "either"
     # One value of each list is drawn for each damaged stream.
-    audio_kinds: tuple[AudioKind, ...] = Field(("replace",), min_length=1)
-    video_kinds: tuple[VideoKind, ...] = Field(("replace",), min_length=1)
-    snr_db: tuple[Decibels, ...] = Field((0.0,), min_length=1)
-    shift_frames: tuple[Frames, ...] = Field((4, 6, 8, 10), min_length=1)  # early or late
-    talkers: int = Field(6, ge=1, le=100)  # in babble
-    pixel_noise: float = Field(0.2, gt=0, le=1)  # deviation, as a share of white
-    blur: float = Field(0.08, gt=0, le=1)  # deviation, as a share of the picture's side
-    occlusion: float = Field(0.5, gt=0, le=1)  # the patch's side, as a share of the picture's
+    audio_kinds: tuple[AudioKind, ...] = Field(default=("replace",), min_length=1)
+    video_kinds: tuple[VideoKind, ...] = Field(default=("replace",), min_length=1)
+    snr_db: tuple[Decibels, ...] = Field(default=(0.0,), min_length=1)
+    shift_frames: tuple[Frames, ...] = Field(default=(4, 6, 8, 10), min_length=1)  # early or late
+    talkers: int = Field(default=6, ge=1, le=100)  # in babble
+    pixel_noise: float = Field(default=0.2, gt=0, le=1)  # deviation, as a share of white
+    blur: float = Field(default=0.08, gt=0, le=1)  # deviation, as a share of the picture's side
+    occlusion: float = Field(default=0.5, gt=0, le=1)  # the patch's side, as a share of the picture's
 
     @property
     def added_sounds(self) -> list[str]:

@@ -74,7 +74,7 @@ def read_records(experiment: Experiment, names: list[str]) -> dict[str, Record]:
     for name in dict.fromkeys([DEV, *names]):
         path = made_by("decode", experiment.decoded(name) / _RECORD)
         records[name] = record = parse_settings(Record, read_json(path), path)
-        stale = [
+        stale: list[str] = [
             system
             for system in experiment.recipe.systems
             if system not in record.systems

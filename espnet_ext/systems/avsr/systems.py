@@ -22,11 +22,11 @@ class System(NamedTuple):
 
 SYSTEMS: dict[str, System] = {
     "audio": System(BACKBONE, "the adapted backbone, on the sound alone", only="audio"),
-    "video": System(BACKBONE, "the same, on the lips alone", only="video"),
-    "av": System(BACKBONE, "the same, on both"),
+    "video": System(BACKBONE, "the adapted backbone, on the lips alone", only="video"),
+    "av": System(BACKBONE, "the adapted backbone, on both streams"),
     "control": System("control", "av with plain parameters in place of the prompts"),
     "pcd": System("pcd", "av with prompts, mixed by each stream's estimated reliability"),
-    "pcd_oracle": System("pcd", "the same prompts, told where the damage is", oracle=True),
+    "pcd_oracle": System("pcd", "av with those prompts, told where the damage is", oracle=True),
 }
 # Those that need nothing but a recording. A phase is packed as its first here, and the first wins a tie on dev.
 PACKED = ("pcd", "av", "control", "audio", "video")

@@ -62,10 +62,9 @@ def check_configs(experiment: Experiment) -> None:
 
 def _job(experiment: Experiment, phase: str) -> Job:
     recipe = experiment.recipe
+    start = recipe.init_from and recipe.init_from / packed.WEIGHTS
     if (earlier := STARTS_FROM.get(phase, "")) in recipe.phases():
         start = made_by(earlier, experiment.weights(earlier))
-    else:
-        start = recipe.init_from and recipe.init_from / packed.WEIGHTS
     # Epochs are chosen in the noise of training, so that other test noise retrains nothing.
     noise = recipe.train_noise
     return network_job(

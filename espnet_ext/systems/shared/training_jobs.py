@@ -33,7 +33,10 @@ def _check_gpus(ngpu: int) -> None:
 def check_networks(network_task: type[VSRTask], systems: list[Setup], lm: Setup | None, ngpu: int) -> None:
     _check_gpus(ngpu)
     any_tokens = list(learn_tokens(["a"], TokenSettings()).symbols)
-    for task, setup in [*((network_task, each) for each in systems), *([(TokenLMTask, lm)] if lm else [])]:
+    setups: list[tuple[type[AbsTask], Setup]] = [(network_task, each) for each in systems]
+    if lm:
+        setups.append((TokenLMTask, lm))
+    for task, setup in setups:
         args = parse_arguments(task, **setup)
         args.token_list = any_tokens
         check_arguments(task, args, setup["origin"])
