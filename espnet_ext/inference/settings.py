@@ -21,9 +21,10 @@ class SearchSettings(Settings):
     minlenratio: NonNegativeFloat = 0.0
     greedy_ctc: bool = False  # the best CTC path alone: no beam, decoder or LM
     # The rest are stored only when set, so that a search without them has one fingerprint in every release.
-    normalize_length: bool = Field(False, exclude_if=not_)  # rank finished hypotheses by their score a token
-    fast: bool = Field(False, exclude_if=not_)  # low precision and pruning
-    fast_margin: PositiveFloat = Field(FAST_MARGIN, exclude_if=lambda margin: margin == FAST_MARGIN)
+    normalize_length: bool = Field(default=False, exclude_if=not_)  # rank finished hypotheses by their score a token
+    most_endings: PositiveInt | None = Field(default=None, exclude_if=not_)  # stop after this many, as fairseq does
+    fast: bool = Field(default=False, exclude_if=not_)  # low precision and pruning
+    fast_margin: PositiveFloat = Field(default=FAST_MARGIN, exclude_if=lambda margin: margin == FAST_MARGIN)
 
 
 class Sweep(Settings):

@@ -31,8 +31,10 @@ def _strided[Length: (int, torch.Tensor)](length: Length, stride: int) -> Length
 def _activate(maps: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
     """ReLU, with zeros past each clip's end so that the next convolution cannot see the padding."""
     inside = frame_mask(lengths, maps.size(2)).to(maps.dtype)[:, :, None, None, None]
-    # With the channels last, as they are stored, the product runs over whole frames at a time.
-    return (maps.movedim(1, -1) * inside).relu_().movedim(-1, 1)
+    # Unseen by autograd, since ReLU passes no gradient through a zero anyway. With the channels last, as they are
+    # stored, the product runs over whole frames at a time.
+    maps.detach().movedim(1, -1).mul_(inside)
+    return maps.relu_()
 
 
 class _Block(nn.Module):

@@ -52,3 +52,18 @@ def test_the_peer_trains_on_what_we_train_on(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", TWO_STEPS, tmp_path], cwd=BENCHMARKS)
     ours, peer = map(float, output.splitlines()[-1].split())
     assert peer == pytest.approx(ours, rel=0.05)
+
+
+THREE_TOKENS = """
+import argparse, json, decode, torch
+torch.set_grad_enabled(False)
+(work,) = decode.paper_size_work(argparse.Namespace(device="cpu", utterances=2, frames=10, steps=3, beam_size=4))
+found = [side(work)(list(work.encoded.values())) for side in (decode.exact, decode.stock)]
+print(json.dumps(decode.agreement(*(decode.spelt(work, each) for each in found))))
+"""
+
+
+def test_both_searches_find_the_same_at_the_papers_size():
+    outcome = json.loads(subprocess.check_output([sys.executable, "-c", THREE_TOKENS], cwd=BENCHMARKS).splitlines()[-1])
+    assert outcome["same_hypotheses"] == outcome["peer_hypotheses"] == 8
+    assert outcome["largest_score_difference"] < 1e-3

@@ -13,7 +13,7 @@ from itertools import batched, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from side_by_side import Measured, make_parser, measure, report
+from side_by_side import Measured, make_parser, measure, report, run
 
 from espnet_ext.config import read_yaml
 from espnet_ext.datadir.tables import read_table
@@ -108,13 +108,21 @@ def stock(work: Work) -> Callable:
     key = None if settings.ctc_weight == 1 else "full"
     search = BatchBeamSearch(*named, settings.beam_size, size, model.sos, model.eos, pre_beam_score_key=key)
 
-    def run(batch: list[Any]) -> list[list[tuple[list[int], float]]]:
+    def find(batch: list[Any]) -> list[list[tuple[list[int], float]]]:
         padded = torch.nn.utils.rnn.pad_sequence(batch, batch_first=True)
         lengths = torch.tensor([len(frames) for frames in batch], device=padded.device)
         found = search(padded, settings.maxlenratio, settings.minlenratio, x_lengths=lengths)
         return [[(each.yseq.tolist(), float(each.score)) for each in nbest] for nbest in found]
 
-    return run
+    return find
+
+
+def spelt(work: Work, results: list[list[tuple[list[int], float]]]) -> dict[str, list[tuple[str, float]]]:
+    marks = (work.model.blank_id, work.model.eos)
+    return {
+        key: [(work.spell([token for token in tokens if token not in marks]), total) for tokens, total in nbest]
+        for key, nbest in zip(work.encoded, results, strict=True)
+    }
 
 
 def run_side(
@@ -130,9 +138,7 @@ def run_side(
             search = side(work)  # so the time includes our packing of the weights
             results = [search([work.encoded[key] for key in keys]) for keys in batched(work.encoded, batch_size)]
             seconds += time.perf_counter() - started
-        marks = (work.model.blank_id, work.model.eos)
-        for key, nbest in zip(work.encoded, (nbest for batch in results for nbest in batch), strict=True):
-            found[key] = [(work.spell([t for t in tokens if t not in marks]), total) for tokens, total in nbest]
+        found |= spelt(work, [nbest for batch in results for nbest in batch])
     return seconds, found
 
 
@@ -184,18 +190,18 @@ def main() -> None:
         system, clips = next(iter(encoded.items()))
         trial = {system: dict(islice(clips.items(), TRIAL_CLIPS))}
 
-    def run(side: Callable[[Work], Callable], batch_size: int, work: Encoded | None = encoded) -> Measured:
+    def timed(side: Callable[[Work], Callable], batch_size: int, work: Encoded | None = encoded) -> Measured:
         return measure(run_side, side, batch_size, args, work, threads=args.threads)
 
     batch_size = args.batch_size or (25 if encoded else 8)
-    ours = exactly = run(exact, batch_size)
+    ours = exactly = timed(exact, batch_size)
     if args.fast:
-        ours = run(fast, batch_size)
+        ours = timed(fast, batch_size)
     trials = {
-        size: run(stock, size, trial) for size in args.peer_batch_sizes or ([1, 4, 10, 25] if encoded else [1, 2, 4])
+        size: timed(stock, size, trial) for size in args.peer_batch_sizes or ([1, 4, 10, 25] if encoded else [1, 2, 4])
     }
     best = min(trials, key=lambda size: trials[size].seconds)
-    peer = run(stock, best) if encoded else trials[best]
+    peer = timed(stock, best) if encoded else trials[best]
     extra = agreement(ours.result, peer.result)
     if args.fast:
         extra["exact"] = {
@@ -210,4 +216,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run(main)

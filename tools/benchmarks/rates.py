@@ -66,11 +66,13 @@ def network_rates() -> tuple[float, float, int]:
     text = torch.arange(2, 10)[None], torch.tensor([8])
     training_s = cpu_s(lambda: model(clip, torch.tensor([TRAINING_FRAMES]), clip[:, 0], *text)[0].backward())
     settings = SearchSettings(beam_size=48, lm_weight=0.4, maxlenratio=-DECODED_TOKENS)
+    search = Search(model.eval(), lm.lm.eval())
+    search([torch.zeros(1, model.encoder.output_size())], settings)  # packs the weights
 
     @torch.inference_mode()
     def decode() -> None:
-        encoded = model.eval().encode_features(*model.read_lips(clip, lengths, clip[:, 0]))[0]
-        Search(model, lm.lm.eval())(encoded, settings)
+        encoded = model.encode_features(*model.read_lips(clip, lengths, clip[:, 0]))[0]
+        search(encoded, settings)
 
     size = sum(weight.nbytes for weight in model.state_dict().values())
     return training_s * FPS / TRAINING_FRAMES, cpu_s(decode) * FPS / DECODING_FRAMES, size

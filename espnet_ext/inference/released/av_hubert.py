@@ -16,7 +16,7 @@ from espnet_ext.text.tokens import BLANK, SENTENCE_MARK, UNKNOWN
 
 # From the release's scripts: landmarks averaged over 12 frames; the best score a token in a beam of 50.
 CROP = CropSettings(smoothing_frames=6)
-SEARCH = SearchSettings(beam_size=50, ctc_weight=0.0, normalize_length=True)
+SEARCH = SearchSettings(beam_size=50, ctc_weight=0.0, normalize_length=True, most_endings=50)
 _STREAMS: dict[tuple[str, ...], tuple[packed.StreamChoice, str]] = {
     ("audio",): ("audio", "audio alone"),
     ("video",): ("video", "video alone"),

@@ -70,7 +70,7 @@ class CtcPrefixScorer:
             """Probabilities over their largest, and the log of that."""
             ready = spelt[:, :-1].masked_fill(padding, -torch.inf)
             peak = ready.amax(dim=1, keepdim=True).nan_to_num_(neginf=0.0)
-            return functional.threshold_(ready.sub_(peak), _LOWEST_LOG_POSTERIOR, -torch.inf).exp_(), peak
+            return functional.threshold(ready - peak, _LOWEST_LOG_POSTERIOR, -torch.inf).exp_(), peak
 
         ready, peak = relative(self.spelt)
         scores = beam.to_rows(beam.to_grid(ready) @ self.posteriors.mT).gather(1, candidates).log_().add_(peak)

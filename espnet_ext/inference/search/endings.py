@@ -1,4 +1,4 @@
-"""The finished hypotheses of a batch, and ESPnet's rules for when an utterance's search is over."""
+"""The finished hypotheses of a batch, and the rules for when an utterance's search is over."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ class Endings:
             self.most_steps = np.maximum(1, ((ratio or 1) * frames).astype(int))
         self.first_step = (settings.minlenratio * frames).astype(int)
         self.detects_end = ratio == 0
+        self.most_endings = settings.most_endings
         self.best = np.full(len(frames), -np.inf)
         self._recent_best: deque[np.ndarray] = deque(maxlen=_STEPS_COMPARED + _STEPS_AGO)
         self._by_token = settings.normalize_length
@@ -41,8 +42,10 @@ class Endings:
         for place in np.flatnonzero(long_enough).tolist():
             self._found[utterances[place]].append((ranks[place], (tokens[place], float(scores[place]))))
 
-    def hopeless(self) -> np.ndarray:
+    def are_enough(self) -> np.ndarray:
         """bool, for each utterance of the batch."""
+        if self.most_endings:
+            return np.array([len(found) >= self.most_endings for found in self._found])
         if not self.detects_end or len(self._recent_best) < _STEPS_COMPARED + _STEPS_AGO:
             return np.zeros(len(self.best), bool)
         compared = np.stack(list(self._recent_best)[:_STEPS_COMPARED])

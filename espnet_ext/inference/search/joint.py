@@ -85,7 +85,7 @@ class Search:
             sentences = np.column_stack([beam.prefixes[parents[ends], 1:], tokens[ends]]).tolist()
             spoken = [[token for token in each if token not in (eos, BLANK)] for each in sentences]
             endings.add(step, utterances[ends], spoken, totals[ends])
-            goes_on = ~ends & ~endings.hopeless()[utterances]
+            goes_on = ~ends & ~endings.are_enough()[utterances]
             if settings.fast:
                 goes_on &= _within_reach(utterances, totals, ends, endings, settings)
             if not goes_on.any():

@@ -70,6 +70,7 @@ def assert_same(search, batch, chosen, added=None):
         minlenratio=st.sampled_from([0.0, 0.0, 0.1]),
         normalize_length=st.booleans(),
         greedy_ctc=st.just(False),
+        most_endings=st.none(),
         fast=st.just(False),
         fast_margin=st.just(1.0),
     ),

@@ -74,6 +74,17 @@ def test_a_batch_finds_what_its_clips_find_alone(model, lm, lengths):
         assert together[0] == (tokens, pytest.approx(score, abs=1e-3))
 
 
+def test_most_endings_stops_after_the_step_that_reaches_it():
+    model = tiny.build()
+    model.decoder.output_layer.bias[model.blank_id] = -50  # so that a hypothesis's length tells its step
+    batch, settings = encoded(30, 22), SearchSettings(beam_size=4, ctc_weight=0.0, maxlenratio=1)
+    stopped = Search(model)(batch, settings.model_copy(update={"most_endings": 2}))
+    for early, full in zip(stopped, Search(model)(batch, settings), strict=True):
+        second_length = sorted(len(tokens) for tokens, _ in full)[1]
+        assert [tokens for tokens, _ in early] == [tokens for tokens, _ in full if len(tokens) <= second_length]
+        assert len(early) < len(full)
+
+
 def test_a_sweep_starts_from_the_config_and_always_tries_no_lm():
     settings = DecodeSettings(ctc_weight=0.5, lm_weight=0.4, tune={"ctc_weight": [0.7, 0.5], "lm_weight": [0.8]})
     tried = [(each.ctc_weight, each.lm_weight) for each in settings.candidates(has_lm=True)]

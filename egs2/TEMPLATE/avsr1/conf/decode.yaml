@@ -2,4 +2,5 @@
 beam_size: 50
 ctc_weight: 0.0
 normalize_length: true
+most_endings: 50
 batch_size: 8
