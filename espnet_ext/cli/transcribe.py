@@ -11,6 +11,7 @@ import io
 import json
 import logging
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text", help="default: text")
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: standard output")
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
+    search = parser.add_mutually_exclusive_group()
+    search.add_argument("--fast", action="store_true", help="search with low precision and pruning")
+    search.add_argument("--greedy_ctc", action="store_true", help="take the best CTC path, with no search")
     parser.add_argument("--region", metavar="L,T,R,B", help="where the speaker's face is, in fractions of the picture")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--landmarks", type=Path, metavar="FILE", help="68 points a frame of the one video")
@@ -71,13 +75,15 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.redirect_stderr(io.StringIO()):  # ESPnet remarks on Flash Attention as it is imported
         from espnet_ext.inference.recogniser import Recogniser
 
-    recogniser = Recogniser.load(model, args.device)
-    rows = []
+    changes = {name: True for name in ("fast", "greedy_ctc") if getattr(args, name)}
+    recogniser = Recogniser.load(model, args.device, **changes)
+    rows, started, read_s = [], time.perf_counter(), 0.0
     for name, file in zip(ids, args.files, strict=True):
         row = {"id": name, "text": ""}
         try:
             recognition = recogniser.recognise(file, streams, region, args.landmarks, args.mouth)
             row["text"] = recognition.text
+            read_s += recognition.length_s
             if isinstance(description, AVDescription):
                 row["streams"] = recognition.streams
             for note in recognition.notes:
@@ -86,6 +92,8 @@ def run(args: argparse.Namespace) -> int:
             log.error("%s: %s", name, error)
             row["error"] = str(error)
         rows.append(row)
+    if read_s:
+        log.info("Read %.1f s, real-time factor %.2f", read_s, (time.perf_counter() - started) / read_s)
 
     if args.format == "json":
         result = json.dumps(rows, indent=1, ensure_ascii=False) + "\n"

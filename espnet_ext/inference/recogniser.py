@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -42,6 +42,10 @@ LONGEST_UTTERANCE_S = 400
 def check_length(frames: int) -> None:
     if frames > LONGEST_UTTERANCE_S * FPS:
         raise ClipError(f"The clip is longer than {LONGEST_UTTERANCE_S} s. Cut it into sentences.")
+
+
+def _frame_count(lips: Lips | None, samples: np.ndarray | None) -> int:
+    return len(lips.frames) if lips else 0 if samples is None else len(samples) // SAMPLES_PER_FRAME
 
 
 class Networks:
@@ -99,7 +103,7 @@ class AVNetworks(Networks):
 
     def encode(self, lips: Lips | None, samples: np.ndarray | None = None) -> torch.Tensor:
         """(frames, width), from either stream or both. ``samples`` is at 16 kHz, in [-1, 1]."""
-        check_length(len(lips.frames) if lips else 0 if samples is None else len(samples) // SAMPLES_PER_FRAME)
+        check_length(_frame_count(lips, samples))
         clip = Streams(self.view.apply(lips.frames), samples, lips.face_found) if lips else Streams(samples=samples)
         return self.model.encode_clips([clip])[0].frames
 
@@ -108,6 +112,7 @@ class Recognition(NamedTuple):
     text: str
     streams: packed.StreamChoice  # those that were read
     notes: tuple[str, ...]  # on what was missing
+    length_s: float
 
 
 class Recogniser:
@@ -118,14 +123,21 @@ class Recogniser:
         self.description = description
 
     @classmethod
-    def load(cls, source: str | Path, device: str | None = None) -> Self:
-        """``source`` is a folder, an archive, a URL or a hub name. ``device`` defaults to a GPU if there is one."""
+    def load(cls, source: str | Path, device: str | None = None, **search: Any) -> Self:
+        """``source`` is a folder, an archive, a URL or a hub name. ``device`` defaults to a GPU if there is one.
+
+        ``search`` changes the model's own search settings, as ``fast=True`` does.
+        """
         folder = locate_model(source)
         description = packed.read_description(folder)
+        chosen = parse_settings(SearchSettings, description.search.model_dump() | search, "the search settings")
+        if chosen.lm_weight and not description.search.lm_weight:
+            raise UserError(f"{source} was packed without an LM, so lm_weight must be 0.")
+        description = description.model_copy(update={"search": chosen})
         networks = (AVNetworks if isinstance(description, packed.AVDescription) else Networks)(
             Tokens.load(folder, description.token_type),
             folder / packed.WEIGHTS,
-            folder / packed.LM_WEIGHTS if description.search.lm_weight else None,
+            folder / packed.LM_WEIGHTS if chosen.lm_weight and not chosen.greedy_ctc else None,
             device or ("cuda" if torch.cuda.is_available() else "cpu"),
         )
         return cls(networks, description)
@@ -186,7 +198,8 @@ class Recogniser:
         found = read_recording(
             Path(file), wanted, lambda: self.crop(file, region, landmarks, mouth), LONGEST_UTTERANCE_S
         )
-        return Recognition(self.read(found.lips, found.samples).text, found.streams, found.notes)
+        frames = _frame_count(found.lips, found.samples)
+        return Recognition(self.read(found.lips, found.samples).text, found.streams, found.notes, frames / FPS)
 
     def transcribe(self, video: str | Path, streams: packed.StreamChoice | None = None) -> str:
         """The text of ``recognise``, whose notes are logged as warnings."""

@@ -27,7 +27,7 @@ WELL_FRAMED = 0.1  # in face widths; the mesh is less exact when its guess was f
 ALIKE = 0.9  # correlation of thumbnails; GRID clips of one speaker are above it, and of two speakers below
 STILL = 3.0  # grey levels of change that compression alone can give a photograph
 TILED_ABOVE = 640  # px; a wider picture can hold a usable face that is too small for one look at all of it
-LARGE = 0.2  # of the picture's width: four times the size of a face that only tiles show
+LARGE = 0.2  # of the picture's longer side: four times the size of a face that only tiles show
 PATIENCE = 5 * FPS  # frames for which a large face may stay still before it is taken for a portrait
 THUMBNAIL = 24  # px
 

@@ -1,8 +1,10 @@
 import json
+from unittest.mock import patch
 
 import pytest
 
 from espnet_ext.cli.main import main
+from espnet_ext.inference.recogniser import Networks
 from espnet_ext.media.mux import write_mp4
 from tests import tiny
 from tests.inference.test_packed import GOLDEN
@@ -22,6 +24,16 @@ def videos(tmp_path, monkeypatch):
 def test_a_line_for_each_file(videos, capsys):
     assert main(["transcribe", "one.mp4", "讲座 'two'.mp4", *MODEL]) == 0
     assert capsys.readouterr().out == "one red green\n讲座_'two' green blue\n"
+
+
+@pytest.mark.parametrize("option", ["fast", "greedy_ctc"])
+def test_a_quicker_search_reads_the_same_and_the_speed_is_told(videos, capsys, caplog, option):
+    with patch.object(Networks, "search", autospec=True, side_effect=Networks.search) as search:
+        assert main(["transcribe", "one.mp4", *MODEL, f"--{option}"]) == 0
+    assert getattr(search.call_args.args[2], option)
+    printed = capsys.readouterr()
+    assert printed.out == "one red green\n"
+    assert "Read 0.4 s, real-time factor" in printed.err + caplog.text
 
 
 def test_a_bad_file_keeps_its_row_and_the_rest_go_on(videos):

@@ -36,8 +36,8 @@ def test_a_stored_model_reads_as_it_did(recogniser):
 def test_a_chosen_stream_is_all_that_is_read(recogniser, tmp_path):
     dubbed = tmp_path / "dubbed.mp4"
     write_mp4_with_sound(dubbed, tiny.draw("red green").frames, tiny_av.sound("green blue"))
-    assert recogniser.recognise(dubbed, "audio") == ("green blue", "audio", ())
-    assert recogniser.recognise(dubbed, "video") == ("red green", "video", ())
+    assert recogniser.recognise(dubbed, "audio")[:3] == ("green blue", "audio", ())
+    assert recogniser.recognise(dubbed, "video")[:3] == ("red green", "video", ())
     assert recogniser.recognise(dubbed).streams == "both"
     assert Recogniser.load(described(tmp_path / "model", streams="video")).transcribe(dubbed) == "red green"
 

@@ -17,6 +17,7 @@ from side_by_side import Measured, make_parser, measure, report, run
 
 from espnet_ext.config import read_yaml
 from espnet_ext.datadir.tables import read_table
+from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.scoring.errors import paired_interval, score
@@ -131,6 +132,8 @@ def run_side(
     """The seconds of searching, and each utterance's finished hypotheses as (text, score), best first."""
     import torch
 
+    if args.device == "cuda" and not torch.cuda.is_available():
+        raise UserError("torch sees no GPU. Use --device cpu, or see 'avsr doctor'.")
     seconds, found = 0.0, {}
     for work in trained_work(args, encoded) if encoded else paper_size_work(args):
         with torch.inference_mode():
@@ -185,6 +188,8 @@ def main() -> None:
     add("--peer_batch_sizes", type=int, nargs="+", help="the best counts (default: 1 2 4, or 1 4 10 25 with --expdir)")
     add("--device", choices=("cpu", "cuda"), default="cpu")
     args = parser.parse_args()
+    if args.expdir and not any(args.expdir.glob("*/packed")):
+        parser.error(f"{args.expdir} has no packed system. Run its recipe to the end.")
     encoded = trial = measure(encode_sets, args, threads=args.threads).result if args.expdir else None
     if encoded:
         system, clips = next(iter(encoded.items()))

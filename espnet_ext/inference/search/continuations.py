@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from espnet_ext.errors import UserError
 from espnet_ext.inference.search.beam import Beam, Scorer
 from espnet_ext.inference.search.ctc import BLANK, CtcPrefixScorer
 from espnet_ext.inference.search.espnet_scorers import EspnetScorer
@@ -51,5 +52,7 @@ def best_continuations(
     parents = (beam.send(beam.first_rows)[:, None] + cells // scores.size(1)).clamp_(max=len(scores) - 1)
     tokens = candidates[parents, cells % scores.size(1)]
     chosen = torch.stack([parents, tokens, best]).flatten(1).cpu().numpy()  # the step's one trip to the host
+    if np.isnan(chosen[2]).any():  # topk ranks it first
+        raise UserError("The model or its LM gives NaN. Its weights are damaged, or its training diverged.")
     chosen = chosen[:, np.isfinite(chosen[2])]
     return chosen[0].astype(np.int64), chosen[1].astype(np.int64), chosen[2]

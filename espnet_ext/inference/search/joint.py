@@ -18,6 +18,8 @@ from espnet_ext.inference.settings import SearchSettings
 
 _PRE_BEAM_RATIO = 1.5  # as in ESPnet: CTC scores this many times the beam's size of a hypothesis's likeliest tokens
 _MINLENRATIO_STEP = 0.1  # as in ESPnet: a search in which nothing was long enough is repeated with this much less
+# Utterances that are searched together are padded to the longest, and CTC holds 8 bytes a frame for each token.
+_MOST_FRAMES, _MOST_PADDING = 10_000, 2_000
 
 
 class Search:
@@ -37,9 +39,10 @@ class Search:
     @torch.inference_mode()
     def __call__(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Hypothesis]]:
         """The finished hypotheses, best first, for each (frames, width) encoder output."""
-        if not len(encoded):
-            return []
-        found = self._run([frames.float() for frames in encoded], settings)
+        found: list[list[Hypothesis]] = [[] for _ in encoded]
+        for places in _of_like_length([len(frames) for frames in encoded]):
+            for place, nbest in zip(places, self._run([encoded[p].float() for p in places], settings), strict=True):
+                found[place] = nbest
         empty = [place for place, nbest in enumerate(found) if not nbest]
         if empty and settings.minlenratio >= _MINLENRATIO_STEP:
             shorter = settings.model_copy(update={"minlenratio": settings.minlenratio - _MINLENRATIO_STEP})
@@ -53,7 +56,10 @@ class Search:
         if key not in self._prepared:
             self._prepared[key] = PreparedTransformer.of(network, precision)
         prepared = self._prepared[key]
-        return prepared.start(encoded) if prepared else EspnetScorer(network, encoded)
+        if prepared:
+            return prepared.start(encoded)
+        check_interface(network)
+        return EspnetScorer(network, encoded)
 
     def _joint_scorer(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> JointScorer:
         model = self.model
@@ -93,6 +99,20 @@ class Search:
             beam, totals = beam.extend(parents[goes_on], tokens[goes_on]), totals[goes_on]
             running = running if beam.survivors is None else running[beam.survivors]
         return endings.nbest()
+
+
+def _of_like_length(lengths: Sequence[int]) -> list[list[int]]:
+    """The utterances' places, in groups, so that one long clip does not make a whole batch long."""
+    groups: list[list[int]] = []
+    frames = 0  # of the last group
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        padded = len(groups[-1]) * lengths[place] if groups else 0
+        if not groups or padded + lengths[place] > _MOST_FRAMES or padded - frames > _MOST_PADDING:
+            groups.append([])
+            frames = 0
+        groups[-1].append(place)
+        frames += lengths[place]
+    return groups
 
 
 def _within_reach(

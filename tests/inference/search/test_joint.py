@@ -1,9 +1,12 @@
 from itertools import product
+from unittest.mock import patch
 
 import pytest
 import torch
 
+from espnet_ext.errors import UserError
 from espnet_ext.inference.confidence import spell_out, token_confidences
+from espnet_ext.inference.search.beam import Beam
 from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import DecodeSettings, SearchSettings
 from espnet_ext.text.tokens import TokenSettings, learn_tokens
@@ -83,6 +86,29 @@ def test_most_endings_stops_after_the_step_that_reaches_it():
         second_length = sorted(len(tokens) for tokens, _ in full)[1]
         assert [tokens for tokens, _ in early] == [tokens for tokens, _ in full if len(tokens) <= second_length]
         assert len(early) < len(full)
+
+
+def test_nan_is_an_error_and_not_an_empty_transcript(model):
+    (frames,) = encoded(9)
+    frames[4, 0] = torch.nan
+    with pytest.raises(UserError, match="NaN"):
+        Search(model)([frames], SearchSettings())
+
+
+def test_a_long_clip_is_searched_apart_from_short_ones(model):
+    batch, settings = encoded(5, 1500, 7, 6), SearchSettings(beam_size=2, maxlenratio=-3)
+    with patch.object(Beam, "start", side_effect=Beam.start) as start:
+        found = Search(model)(batch, settings)
+    assert [call.args[0] for call in start.call_args_list] == [3, 1]
+    for frames, nbest in zip(batch, found, strict=True):
+        assert nbest[0][1] == pytest.approx(Search(model)([frames], settings)[0][0][1], abs=1e-3)
+
+
+def test_a_decoder_that_cannot_be_searched_is_named():
+    model = tiny.build()
+    model.decoder = torch.nn.Identity()
+    with pytest.raises(UserError, match="Identity cannot join a search"):
+        Search(model)(encoded(5), SearchSettings())
 
 
 def test_a_sweep_starts_from_the_config_and_always_tries_no_lm():
