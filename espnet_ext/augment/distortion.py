@@ -1,10 +1,10 @@
 """Which utterances are distorted, where and how: the settings, and the draws from them."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator, model_validator
 
 from espnet_ext.augment.damage import (
     ADDED_SOUNDS,
@@ -39,6 +39,25 @@ class Distortion(Settings):
     pixel_noise: float = Field(default=0.2, gt=0, le=1)  # deviation, as a share of white
     blur: float = Field(default=0.08, gt=0, le=1)  # deviation, as a share of the picture's side
     occlusion: float = Field(default=0.5, gt=0, le=1)  # the patch's side, as a share of the picture's
+
+    @field_validator("audio_kinds", "video_kinds", "snr_db", "shift_frames", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str | int | float) else given
+
+    @field_validator("eta", "mu", mode="before")
+    @classmethod
+    def _without_percent_sign(cls, given: Any) -> Any:
+        return given.removesuffix("%") if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _means_what_it_says(self) -> Self:
+        if any(0 < value < 1 for value in (self.eta, *np.atleast_1d(self.mu))):
+            raise ValueError("eta and mu are in percent: write 70, not 0.7")
+        asks_for_snr = self.snr_db != (0,) or self.model_fields_set & {"snr_db", "audio_kinds"} == {"snr_db"}
+        if asks_for_snr and not self.added_sounds:
+            raise ValueError(f"snr_db needs one of {', '.join(ADDED_SOUNDS)} among the audio_kinds")
+        return self
 
     @property
     def added_sounds(self) -> list[str]:

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import logging
+import zlib
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +25,7 @@ SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".ai
 _MUSAN_FOLDERS = {"babble": "speech", "noise": "noise", "music": "music"}
 _DEALT_TO: tuple[Part, ...] = ("test", "dev", "train", "train", "train")
 _LONGEST_KEPT_FRAMES = 20 * FPS  # a shorter recording is decoded once and kept; of a longer one, only a window
+_SAMPLED_BYTES = 1 << 16
 
 
 def _digest(listed: object) -> str:
@@ -64,19 +67,22 @@ def _draw_places(available: int, count: int, random: np.random.Generator) -> lis
 class NoiseFolder:
     """The sound files under a folder, or those that belong to one part of an experiment.
 
-    A part takes the subfolder of its name if the folder has ``dev`` and ``test``. Otherwise the files are dealt
-    out in the order of their names, so that no recording is heard in two parts.
+    If the folder has any subfolder named for a part, each part takes its own. Otherwise each file goes to the part
+    that its name hashes to, so that adding files moves none. Where that leaves a part empty, all share all.
     """
 
     def __init__(self, folder: Path, part: Part | None = None) -> None:
         if not folder.is_dir():
             raise UserError(f"The noise folder {folder} is missing. Give MUSAN's folder, or any with sound files.")
-        is_split = (folder / "dev").is_dir() and (folder / "test").is_dir()
-        self.folder = folder / part if part and is_split else folder
+        split = {each.name.lower(): each for each in folder.glob("*/") if each.name.lower() in _DEALT_TO}
+        if part and split and part not in split:
+            raise UserError(f"The noise folder {folder} has {' and '.join(sorted(split))}, but no {part}. Add that.")
+        self.folder = split[part] if part and split else folder
         is_musan = all((self.folder / name).is_dir() for name in _MUSAN_FOLDERS.values())
         subfolders = _MUSAN_FOLDERS if is_musan else dict.fromkeys(_MUSAN_FOLDERS, "")
-        listed = {each: self._list(each, None if is_split else part) for each in set(subfolders.values())}
+        listed = {each: self._list(each, None if split else part) for each in set(subfolders.values())}
         self._names = {kind: listed[subfolder] for kind, subfolder in subfolders.items()}
+        self.files = {name: self.folder / name for name in sorted(chain.from_iterable(listed.values()))}
 
     def _list(self, subfolder: str, part: Part | None) -> list[str]:
         names = sorted(file.relative_to(self.folder).as_posix() for file in self._walk(subfolder))
@@ -84,20 +90,20 @@ class NoiseFolder:
             raise UserError(f"{self.folder / subfolder} holds no sound files ({', '.join(SOUND_SUFFIXES)}).")
         if part is None:
             return names
-        if len(names) < len(set(_DEALT_TO)):
-            log.warning("%s has too few files to keep train, dev and test apart: they share them.", self.folder)
+        parts = {name: _DEALT_TO[int(_digest(name), 16) % len(_DEALT_TO)] for name in names}
+        if set(parts.values()) != set(_DEALT_TO):
+            log.warning("%s has too few files to keep dev and test apart: they share them.", self.folder)
             return names
-        return [name for place, name in enumerate(names) if _DEALT_TO[place % len(_DEALT_TO)] == part]
+        return [name for name in names if parts[name] == part]
 
     def _walk(self, subfolder: str) -> Iterable[Path]:
         for parent, _, names in (self.folder / subfolder).walk(follow_symlinks=True):
             yield from (parent / name for name in names if name[0] != "." and name.lower().endswith(SOUND_SUFFIXES))
 
-    @property
+    @cached_property
     def digest(self) -> str:
-        """Of the files' names and sizes, wherever the folder lies."""
-        names = sorted({name for names in self._names.values() for name in names})
-        return _digest([(name, (self.folder / name).stat().st_size) for name in names])
+        """Of the files' names, sizes and a sample of their bytes, wherever the folder lies."""
+        return _digest([(name, *_size_and_sample(path)) for name, path in self.files.items()])
 
     def draw(self, kind: str, count: int, random: np.random.Generator) -> list[str]:
         names = self._names[kind]
@@ -113,6 +119,14 @@ class NoiseFolder:
         if length <= max(frames, _LONGEST_KEPT_FRAMES):
             return looped(_whole(path), position, frames)
         return read_sound(path, frames, int(position * (length - frames)) / FPS).samples
+
+
+def _size_and_sample(path: Path) -> tuple[int, int]:
+    """All of MUSAN would be 12 GB to read at every stage."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(max(0, size - _SAMPLED_BYTES) // 2)
+        return size, zlib.crc32(file.read(_SAMPLED_BYTES))
 
 
 _length_of = lru_cache(maxsize=4096)(count_sound_frames)

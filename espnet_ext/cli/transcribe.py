@@ -52,10 +52,16 @@ def _ids(files: Sequence[Path]) -> list[str]:
 def _check(args: argparse.Namespace) -> None:
     if args.landmarks and len(args.files) > 1:
         raise UserError("--landmarks belongs to one video. Give one file, or decode a data folder with a recipe.")
+    if args.landmarks and not args.landmarks.is_file():
+        raise UserError(f"The landmarks file {args.landmarks} is missing.")
     if args.output and args.output.is_dir():
         raise UserError(f"{args.output} is a folder. Give the name of a file with -o.")
     if args.output and args.output.resolve() in {path.resolve() for path in [*args.files, args.landmarks] if path}:
         raise UserError(f"Writing {args.output} would destroy an input. Choose another name with -o.")
+    if args.output and args.output.is_file():
+        with args.output.open("rb") as file:  # "-o *.mp4" puts a recording here
+            if b"\0" in file.read(4096):
+                raise UserError(f"{args.output} is not a text file, and would be destroyed. Give -o another name.")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -158,7 +158,7 @@ class Recogniser:
         """
         path = Path(video)
         changes: dict[str, object] = {"longest_clip_s": LONGEST_UTTERANCE_S}
-        if mouth is not None:
+        if mouth is not None or landmarks:
             changes["source"] = "mouth" if mouth else "face"
         utterance = Utterance(
             path.stem,

@@ -22,7 +22,7 @@ from espnet_ext.media.video import Picture, read_pictures
 __all__ = ["Lips", "extract_lips"]
 
 FEWEST_FACE_FRAMES = 5  # a face that is tracked for less of a longer clip is a false detection
-_MOUTH_ADVICE = "video that is already cropped to the mouth, set the crop source to 'mouth' (avsr crop --mouth)."
+_MOUTH_ADVICE = "video that is already cropped to the mouth, set the crop source to 'mouth' (--mouth)."
 
 
 def extract_lips(utterance: Utterance, settings: CropSettings) -> Lips:

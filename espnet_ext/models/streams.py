@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet_ext.augment.damage import ADDED_SOUNDS, Damage
+from espnet_ext.augment.damage import Damage
 from espnet_ext.lips.view import fill_gaps, mean_picture
 from espnet_ext.media.clock import SAMPLES_PER_FRAME
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO
@@ -23,7 +23,7 @@ def true_reliability(damages: Iterable[Damage], frames: int) -> np.ndarray:
     reliability = np.ones((frames, 2), np.float32)
     for damage in damages:
         is_audio = damage.stream == "audio"
-        left = noisy_reliability(damage.amount) if is_audio and damage.kind in ADDED_SOUNDS else 0.0
+        left = noisy_reliability(damage.amount) if damage.adds_sound else 0.0
         reliability[damage.start : damage.end, AUDIO if is_audio else VIDEO] *= left
     return reliability
 

@@ -145,19 +145,51 @@ def test_musans_folders_give_their_kinds(tmp_path):
         assert share_at(hz, run(f"{kind}_0db", sources=Sources(DONORS, noise)).samples - CLIP.samples) > 0.95
 
 
-@pytest.mark.parametrize("folders", [[""], ["train/", "dev/", "test/"]])
+@pytest.mark.parametrize("folders", [[""], ["Train/", "dev/", "TEST/"]])
 def test_no_noise_file_is_heard_in_two_parts(tmp_path, folders):
-    write_noise(tmp_path, {f"{folder}{number}.wav": tone(100, 0.1) for folder in folders for number in range(7)})
+    write_noise(tmp_path, {f"{folder}{number}.wav": tone(100, 0.1) for folder in folders for number in range(20)})
     parts = [NoiseFolder(tmp_path, part) for part in ("train", "dev", "test")]
-    drawn = [{part.folder / name for name in part.draw("babble", 99, np.random.default_rng(0))} for part in parts]
-    assert sum(map(len, drawn)) == len(set.union(*drawn)) == 7 * len(folders)
+    drawn = [{part.folder / name for name in part.draw("babble", 999, np.random.default_rng(0))} for part in parts]
+    assert sum(map(len, drawn)) == len(set.union(*drawn)) == 20 * len(folders)
     assert len({part.digest for part in parts}) == (3 if folders == [""] else 1)
+
+
+def test_more_noise_files_move_none_to_another_part(tmp_path):
+    write_noise(tmp_path, {f"{number}.wav": tone(100, 0.1) for number in range(20)})
+    before = NoiseFolder(tmp_path, "train").files.keys()
+    write_noise(tmp_path, {f"0{number}.wav": tone(100, 0.1) for number in range(3)})
+    assert before <= NoiseFolder(tmp_path, "train").files.keys()
+
+
+def test_a_split_folder_that_lacks_a_part_is_not_dealt_out(tmp_path):
+    write_noise(tmp_path, {f"{part}/{number}.wav": tone(100, 0.1) for part in ("train", "test") for number in range(9)})
+    with pytest.raises(UserError, match="has test and train, but no dev"):
+        NoiseFolder(tmp_path, "dev")
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"eta": 0.7}, "in percent"),
+        ({"mu": [0.2, 80]}, "in percent"),
+        ({"streams": "audio", "snr_db": [0]}, "snr_db needs"),
+        ({"audio_kinds": ["drop"], "snr_db": [-5]}, "snr_db needs"),
+    ],
+)
+def test_settings_that_would_do_something_else_are_refused(settings, message):
+    with pytest.raises(ValueError, match=message):
+        Distortion(**settings)
+
+
+def test_settings_as_people_write_them():
+    typed = Distortion(mu="60%", video_kinds="blur", audio_kinds="babble", snr_db=-5)
+    assert typed == Distortion(mu=60, video_kinds=["blur"], audio_kinds=["babble"], snr_db=[-5])
 
 
 def test_the_noise_hash_follows_the_files_and_not_their_place(tmp_path):
     here, there = (write_noise(tmp_path / name, {"1.wav": tone(100, 0.1)}) for name in ("here", "there"))
     assert NoiseFolder(here).digest == NoiseFolder(there).digest
-    assert NoiseFolder(write_noise(there, {"1.wav": tone(100, 0.2)})).digest != NoiseFolder(here).digest
+    assert NoiseFolder(write_noise(there, {"1.wav": tone(200, 0.1)})).digest != NoiseFolder(here).digest
 
 
 def test_sources_that_cannot_serve_get_a_message(tmp_path):

@@ -48,6 +48,8 @@ def test_a_bad_file_keeps_its_row_and_the_rest_go_on(videos):
     [
         (["one.mp4", "other/one.mkv", *MODEL], "Several files would have the id one"),
         (["one.mp4", "-o", "one.mp4", *MODEL], "would destroy an input"),
+        (["-o", "one.mp4", "empty.mp4", *MODEL], "one.mp4 is not a text file"),
+        (["one.mp4", "--landmarks", "typo.npy", *MODEL], "typo.npy is missing"),
         (["one.mp4", "--model", "."], "is not a packed model"),
         (["one.mp4", "--streams", "audio", *MODEL], "This model reads only lips"),
         (["one.mp4", "--no-mouth", *MODEL], "No face found"),

@@ -16,7 +16,7 @@ from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.pipeline.fingerprint import fingerprint
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.scoring.errors import pooled, score
-from espnet_ext.systems.avsr.distorting import noise_part, read_manifests
+from espnet_ext.systems.avsr.distorting import current_designs, noise_part, read_manifests
 from espnet_ext.systems.avsr.experiment import Experiment
 from espnet_ext.systems.avsr.shards import FORMAT_VERSION, Reading, Shard, input_key
 from espnet_ext.systems.avsr.systems import BACKBONE, SYSTEMS
@@ -81,15 +81,14 @@ def read_records(experiment: Experiment, names: list[str]) -> dict[str, Record]:
             or record.systems[system].networks != digests[SYSTEMS[system].phase]
             or record.systems[system].search != records[DEV].systems[system].search
         ]
-        stale += [
-            condition
-            for condition in experiment.conditions(name)
-            if condition not in record.conditions
-            or record.conditions[condition].distortions != experiment.recipe.condition(condition)
-        ]
+        designs, _ = current_designs(experiment, name)
+        stale += [condition for condition, design in designs.items() if record.conditions.get(condition) != design]
         stale += ["the crops"] if record.crops != experiment.crops_digest(name) else []
         if stale:
-            raise UserError(f"The transcripts of {name} are not up to date for {name_some(stale)}. Run --stage decode.")
+            raise UserError(
+                f"The transcripts of {name} are not up to date for {name_some(stale)}. "
+                "Give the options that they were made with, such as --noise, or run --stage distort."
+            )
     return records
 
 

@@ -1,11 +1,12 @@
 """Stage 6: a manifest for each held-out set and condition."""
 
 import logging
+from pathlib import Path
 
 from espnet_ext.augment.distorted_set import Design, DistortedSet
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
-from espnet_ext.errors import UserError
+from espnet_ext.errors import UserError, name_some
 from espnet_ext.systems.avsr.experiment import Experiment
 from espnet_ext.systems.shared.cropping import open_crops
 from espnet_ext.systems.shared.experiment import DEV, made_by
@@ -17,19 +18,26 @@ def noise_part(name: str) -> Part:
     return "dev" if name == DEV else "test"
 
 
+def _files(folder: Path | None, *parts: Part) -> set[Path]:
+    return {file.resolve() for part in parts for file in NoiseFolder(folder, part).files.values()} if folder else set()
+
+
 def check_conditions(experiment: Experiment) -> None:
     """Refuse a misspelt name or a wrong noise folder before any work."""
     recipe = experiment.recipe
     for name in (*recipe.dev_conditions, *recipe.conditions):
         for distortion in recipe.condition(name):
             distortion.check_noise(recipe.noise is not None)
-    if recipe.noise:
-        NoiseFolder(recipe.noise, "dev")
-    if recipe.train_noise:
-        NoiseFolder(recipe.train_noise, "train")
+    tested = _files(recipe.noise, "dev", "test")
+    trained_on = _files(recipe.train_noise, "train")
+    if shared := sorted(map(str, tested & trained_on)):
+        raise UserError(
+            f"Training and the tests would hear the same noise: {name_some(shared)}. "
+            "Give --noise and --train_noise different files, or one folder with train, dev and test subfolders."
+        )
 
 
-def _designs(experiment: Experiment, name: str) -> tuple[dict[str, Design], Sources]:
+def current_designs(experiment: Experiment, name: str) -> tuple[dict[str, Design], Sources]:
     recipe = experiment.recipe
     store = open_crops(experiment.crops(name), [each.id for each in experiment.utterances(name)])
     sources = Sources(StoredClips(store).donors, NoiseFolder(recipe.noise, noise_part(name)) if recipe.noise else None)
@@ -44,7 +52,7 @@ def _designs(experiment: Experiment, name: str) -> tuple[dict[str, Design], Sour
 def write_manifests(experiment: Experiment) -> None:
     """One that has today's design is kept, so a test set outlasts any change in NumPy's generators."""
     for name in (DEV, *experiment.test_sets):
-        designs, sources = _designs(experiment, name)
+        designs, sources = current_designs(experiment, name)
         for condition, design in designs.items():
             path = experiment.distortions(name, condition)
             if not path.exists() or DistortedSet.read(path).design != design:
@@ -57,7 +65,7 @@ def write_manifests(experiment: Experiment) -> None:
 def read_manifests(experiment: Experiment, name: str) -> dict[str, DistortedSet]:
     """By condition, provided that they are what the recipe asks for today."""
     manifests = {}
-    for condition, design in _designs(experiment, name)[0].items():
+    for condition, design in current_designs(experiment, name)[0].items():
         path = made_by("distort", experiment.distortions(name, condition))
         manifests[condition] = DistortedSet.read(path)
         if changed := [key for key, value in design if value != getattr(manifests[condition].design, key)]:

@@ -46,7 +46,14 @@ class Recipe(BaseRecipe):
         return self.distortions[name] if name in self.distortions else parse_condition(name)
 
     def _training_config(self) -> dict[str, Any]:
-        return merged(read_yaml(self.asr_config), self.overrides)
+        config = read_yaml(self.asr_config)
+        # What is overridden for all phases wins over what the file gives a single one.
+        for_all = {key: value for key, value in self.overrides.items() if key != "phases"}
+        if isinstance(config.get("phases"), dict):
+            config = merged(
+                config, {"phases": {name: for_all for name, own in config["phases"].items() if isinstance(own, dict)}}
+            )
+        return merged(config, self.overrides)
 
     def phases(self) -> list[str]:
         """Those that the systems need, in order."""

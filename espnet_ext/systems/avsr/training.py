@@ -55,6 +55,16 @@ def _setup(experiment: Experiment, phase: str) -> dict[str, Any]:
 def check_configs(experiment: Experiment) -> None:
     """Build every network once, so that a misspelt key stops the run now and not after hours of cropping."""
     setups = [_setup(experiment, phase) for phase in experiment.recipe.phases()]
+    for setup in setups:
+        for key in ("train_noise", "valid_noise"):
+            if key in setup["config"] or any(word.split("=")[0] == f"--{key}" for word in setup["words"]):
+                raise UserError(f"{setup['origin']}: remove {key}, and give the folder with run.sh's --train_noise.")
+    if "pcd" in experiment.recipe.systems:
+        match experiment.recipe.phase_config("pcd"):
+            case {"model_conf": {"prompts": {"estimator_width": None}}}:
+                raise UserError(
+                    "The system pcd needs an estimator. Set estimator_width, or leave pcd out of --systems."
+                )
     if noise := experiment.recipe.train_noise:
         setups = [setup | {"config": setup["config"] | {"train_noise": str(noise)}} for setup in setups]
     check_setups(experiment, f"{_JOBS}:check_job", setups)

@@ -12,4 +12,5 @@ conditions: [
   eta30_mu20, eta30_mu40, eta30_mu60, eta30_mu80,
   eta70_mu20, eta70_mu40, eta70_mu60, eta70_mu80,
   eta100_mu20, eta100_mu40, eta100_mu60, eta100_mu80,
+  both_mu40, video_blur_mu60, audio_shift,
 ]
