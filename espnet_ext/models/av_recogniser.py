@@ -14,6 +14,7 @@ from espnet_ext.models.streams import Streams, pad_batch, prepare
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO, AVHubertEncoder
 from espnet_ext.nets.avhubert.filterbank import Filterbank
 from espnet_ext.nets.avhubert.prompts import Prompts, PromptSettings
+from espnet_ext.nets.avhubert.reliability import CHANGE_MEASURES, picture_changes
 from espnet_ext.nets.avhubert.resnet import AVHubertResNet
 from espnet_ext.nets.frontend import frame_mask
 
@@ -34,10 +35,12 @@ class ModalityDropout(Settings):
 class Features(NamedTuple):
     """Both streams of a batch, before fusion."""
 
-    audio: torch.Tensor  # (batch, frames, 104)
+    audio: torch.Tensor  # (batch, frames, 104); with audio_blocks, as wide as the video
     video: torch.Tensor  # (batch, frames, the frontend's width)
     present: torch.Tensor  # bool (batch, frames, 2)
     lengths: torch.Tensor
+    filterbanks: torch.Tensor  # these two are for the estimator
+    picture_changes: torch.Tensor
     reliability: torch.Tensor | None  # the truth, if it is known: (batch, frames, 2)
 
     def only(self, stream: int) -> "Features":
@@ -109,10 +112,13 @@ class AVRecogniser(LipReader):
         """Takes what ``pad_batch`` gives, and the targets."""
         inside = frame_mask(speech_lengths, present.size(1))
         intact = ((reliability > 0) | ~inside[..., None]).all(dim=1)  # (batch, 2)
-        if self.training:
-            kept = self._draw_kept_streams(intact)
-            present, reliability, intact = present & kept[:, None], reliability * kept[:, None], intact & kept
-        features = self._extract(speech, speech_lengths, present, reliability, video, mean_picture)
+        kept = self._draw_kept_streams(intact) if self.training else torch.ones_like(intact)
+        # Dropped video is not even computed. Audio costs little, so it always serves the frontends' loss.
+        computed = kept.clone()
+        computed[:, AUDIO] = True
+        features = self._extract(speech, speech_lengths, present & computed[:, None], reliability, video, mean_picture)
+        present, reliability = present & kept[:, None], reliability * kept[:, None]
+        features = features._replace(present=present)
 
         terms: dict[str, tuple[float, torch.Tensor]] = {}  # further losses, with their weights
         if self.prompts is not None:
@@ -129,16 +135,26 @@ class AVRecogniser(LipReader):
         encoded = self._encode_prompted(features, reliability)
         loss, stats, weight = self.recognition_loss(encoded, speech_lengths, text, text_lengths)
         stats["loss_recognition"] = loss.detach()
-        if self.frontend_ctc is not None and self.prompts is None and (rows := intact[:, VIDEO]).any():
-            frontend_loss = self.frontend_ctc(
-                features.video[rows], speech_lengths[rows], text[rows], text_lengths[rows]
-            )
+        if (frontend_loss := self._frontend_loss(features, intact & computed, text, text_lengths)) is not None:
             loss = (1 - self.frontend_ctc_weight) * loss
             terms["loss_frontend_ctc"] = self.frontend_ctc_weight, frontend_loss
         for name, (factor, term) in terms.items():
             loss = loss + factor * term
             stats[name] = term.detach().view(1)
         return loss, stats | {"loss": loss.detach()}, weight
+
+    def _frontend_loss(
+        self, features: Features, usable: torch.Tensor, text: torch.Tensor, text_lengths: torch.Tensor
+    ) -> torch.Tensor | None:
+        """CTC straight on the streams that are true in ``usable`` (batch, 2). Sharing one layer makes them alike."""
+        if self.frontend_ctc is None or self.prompts is not None:
+            return None
+        streams = {VIDEO: features.video} | ({AUDIO: features.audio} if self.encoder.audio_context else {})
+        which, rows = usable[:, list(streams)].T.nonzero(as_tuple=True)
+        if not len(rows):
+            return None
+        chosen = torch.stack([each.float() for each in streams.values()])[which, rows]
+        return self.frontend_ctc(chosen, features.lengths[rows], text[rows], text_lengths[rows])
 
     def _draw_kept_streams(self, intact: torch.Tensor) -> torch.Tensor:
         """bool (batch, 2). A stream is dropped only where the other is intact, so the words are always there."""
@@ -155,27 +171,35 @@ class AVRecogniser(LipReader):
         video: torch.Tensor | None = None,
         mean_picture: torch.Tensor | None = None,
     ) -> Features:
-        if video is None:
-            seen = speech.new_zeros(*present.shape[:2], self.frontend.output_size())
-        else:
+        heard = filterbanks = self.filterbank(speech, speech_lengths)
+        if self.encoder.audio_context is not None:
+            heard = self.encoder.audio_context(filterbanks, present[..., AUDIO])
+        seen = speech.new_zeros(*present.shape[:2], self.frontend.output_size())
+        changes = speech.new_zeros(*present.shape[:2], CHANGE_MEASURES)
+        if video is not None:
             pictures = self.clip_input(video, speech_lengths, mean_picture)
             seen, _ = self.frontend(pictures, speech_lengths, present[..., VIDEO])
-        return Features(self.filterbank(speech, speech_lengths), seen, present, speech_lengths, reliability)
+            if self.prompts or not self.training:  # a backbone's features may serve its prompts, but not its training
+                changes = picture_changes(video, present[..., VIDEO])
+        return Features(heard, seen, present, speech_lengths, filterbanks, changes, reliability)
 
     def _estimate(self, features: Features) -> torch.Tensor | None:
         """The logits of each stream's reliability, (batch, frames, 2)."""
         if self.prompts is None or self.prompts.estimator is None:
             return None
-        audio, video, present, lengths, _ = features
+        audio, video, present, lengths, filterbanks, changes, _ = features
         heard, seen = (
             self.encoder(self.encoder.fuse(audio, video, features.only(stream).present), lengths)[0]
             for stream in (AUDIO, VIDEO)
         )
-        return self.prompts.estimator(audio, video, heard, seen, present, lengths)
+        return self.prompts.estimator(filterbanks, video, changes, heard, seen, present, lengths)
 
     def _encode_prompted(self, features: Features, reliability: torch.Tensor, layer: int | None = None) -> torch.Tensor:
-        audio, video, present, lengths, _ = features
-        prompt = self.prompts(reliability, frame_mask(lengths, audio.size(1))) if self.prompts else None
+        audio, video, present, lengths, *_ = features
+        prompt = None
+        if self.prompts:
+            prompt = self.prompts(reliability, frame_mask(lengths, audio.size(1)))
+            present = present * self.prompts.gains(reliability)
         return self.encoder(self.encoder.fuse(audio, video, present), lengths, prompt, layer)[0]
 
     def encode(self, encoded: torch.Tensor, lengths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -203,7 +227,7 @@ class AVRecogniser(LipReader):
         elif estimate is not None:
             reliability = estimate
         elif self.prompts is None or self.prompts.settings.control:
-            reliability = features.present
+            reliability = features.present.float()
         else:
             raise UserError(
                 "These prompts need the true condition of each clip, since they were trained without an estimator. "

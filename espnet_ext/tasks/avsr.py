@@ -74,6 +74,16 @@ class AVSRTask(VSRTask):
         )
 
     @classmethod
+    def build_model(cls, args: argparse.Namespace) -> AVRecogniser:
+        model = super().build_model(args)
+        if not isinstance(model, AVRecogniser):
+            raise UserError(f"model must be av_recogniser or a subclass of it, not {args.model}.")
+        # Stored in full, so that a later change of a named size cannot change a model.
+        args.frontend_conf = args.frontend_conf | model.frontend.shape.model_dump(mode="json")
+        args.encoder_conf = args.encoder_conf | model.encoder.shape.model_dump(mode="json")
+        return model
+
+    @classmethod
     def check_start(cls, args: argparse.Namespace, model: AVRecogniser, source: Weights, fresh: set[str]) -> None:
         """All sizes share one ResNet, so a start of the wrong size would leave the rest to learn from nothing."""
         refusal = f"Cannot start from {source.origin}"

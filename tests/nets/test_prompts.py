@@ -3,6 +3,7 @@ import torch
 
 from espnet_ext.nets.avhubert.encoder import SIZES, Attachment, AVHubertEncoder, EncoderLayer, EncoderShape
 from espnet_ext.nets.avhubert.prompts import Prompts, PromptSettings, condition_weights
+from espnet_ext.nets.avhubert.reliability import picture_changes
 
 SHAPE = EncoderShape(output_size=16, num_blocks=2, linear_units=16, attention_heads=2, position_groups=2)
 ATTACHMENTS = ["added", "prepended", "keys_values"]
@@ -99,3 +100,19 @@ def test_the_default_prompts_add_under_two_percent_even_to_the_encoder_alone(siz
     with torch.device("meta"):
         encoder = AVHubertEncoder(512, size)
         assert count(Prompts(PromptSettings(), encoder.shape, 512)) < 0.02 * count(encoder)
+
+
+def test_the_gate_keeps_the_more_reliable_stream_whole():
+    reliability = torch.tensor([[[1.0, 1.0], [0.0, 1.0], [0.8, 0.4], [0.0, 0.0]]])
+    gains = Prompts(PromptSettings(), SHAPE, 8).gains(reliability)
+    torch.testing.assert_close(gains, torch.tensor([[[1, 1], [0, 1], [1, 0.5], [1, 1]]]), atol=0.01, rtol=0)
+    for settings in (PromptSettings(gate=False), PromptSettings(control=True)):
+        assert Prompts(settings, SHAPE, 8).gains(reliability) == 1
+
+
+def test_a_cut_is_sudden_and_steady_movement_is_not():
+    clip = (5 * torch.arange(20))[None, :, None].repeat(1, 1, 4)
+    clip[:, 12:] += 40
+    changes = picture_changes(clip, torch.ones(1, 20, dtype=torch.bool))[0]
+    assert (changes[1:, 0] > 0).all()
+    assert changes[:, 1:].any(dim=1).nonzero().tolist() == [[12]]

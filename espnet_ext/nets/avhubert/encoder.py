@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from espnet2.asr.encoder.abs_encoder import AbsEncoder
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import nn
 from torch.nn import functional
 
@@ -14,6 +14,7 @@ from espnet_ext.config import Settings
 from espnet_ext.errors import UserError
 from espnet_ext.nets.avhubert.filterbank import AUDIO_WIDTH
 from espnet_ext.nets.avhubert.sizes import parse_size
+from espnet_ext.nets.avhubert.temporal import AudioContext
 from espnet_ext.nets.frontend import frame_mask
 
 AUDIO, VIDEO = 0, 1  # the order of the streams in every tensor that has an entry for each
@@ -28,6 +29,7 @@ class EncoderShape(Settings):
     attention_heads: PositiveInt = 12
     position_kernel: PositiveInt = 128
     position_groups: PositiveInt = 16
+    audio_blocks: NonNegativeInt = 0  # residual convolutions over time, before the audio's projection
     input_dropout_rate: float = Field(0.0, ge=0, lt=1)
     dropout_rate: float = Field(0.0, ge=0, lt=1)
     attention_dropout_rate: float = Field(0.0, ge=0, lt=1)
@@ -46,11 +48,12 @@ SIZES: dict[str, dict[str, Any]] = {
     "large": {"output_size": 1024, "num_blocks": 24, "linear_units": 4096, "attention_heads": 16},
     "small": {
         "output_size": 128,
-        "num_blocks": 4,
+        "num_blocks": 3,
         "linear_units": 256,
         "attention_heads": 4,
         "position_kernel": 16,
         "position_groups": 4,
+        "audio_blocks": 2,
         "activation_dropout_rate": 0.0,
         "layer_drop_rate": 0.0,
     },
@@ -142,7 +145,8 @@ class AVHubertEncoder(AbsEncoder):
         super().__init__()
         self.shape = shape = parse_size(EncoderShape, SIZES, size, changes, "encoder_conf")
         width = shape.output_size
-        self.audio_projection = nn.Linear(AUDIO_WIDTH, width)
+        self.audio_context = AudioContext(input_size, shape.audio_blocks) if shape.audio_blocks else None
+        self.audio_projection = nn.Linear(input_size if shape.audio_blocks else AUDIO_WIDTH, width)
         self.video_projection = nn.Linear(input_size, width)
         self.fusion_norm = nn.LayerNorm(2 * width)
         self.fusion_projection = nn.Linear(2 * width, width)
@@ -156,7 +160,7 @@ class AVHubertEncoder(AbsEncoder):
         return self.shape.output_size
 
     def fuse(self, audio: torch.Tensor, video: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
-        """(batch, frames, width) from both streams' features. ``present`` is (batch, frames, 2)."""
+        """(batch, frames, width) from both streams' features. ``present`` (batch, frames, 2) may hold gains."""
         streams = torch.stack([self.audio_projection(audio), self.video_projection(video)], dim=2)
         joined = (streams * present[..., None]).flatten(2)
         return self.input_dropout(self.fusion_projection(self.fusion_norm(joined)))

@@ -16,6 +16,7 @@ CONDITIONS = ("video damaged", "audio damaged", "clean")
 _TARGET_COSINES = ((1.0, -1.0, 1.0), (-1.0, 1.0, 1.0), (1.0, 1.0, 1.0))
 # Small, so that training starts from what the backbone does without prompts.
 _BANK_DEVIATION = 0.02
+_LEAST_RELIABILITY = 0.01  # two streams that are both near 0 count as equal
 
 
 class PromptSettings(Settings):
@@ -28,6 +29,7 @@ class PromptSettings(Settings):
     estimator_width: PositiveInt | None = 64  # without an estimator, decoding needs the true condition
     reliability_weight: float = Field(1.0, gt=0)  # of the estimator's loss, which is summed over frames
     oracle_share: float = Field(0.5, ge=0, le=1)  # of the training utterances, whose true condition is used
+    gate: bool = True  # also turn the less reliable stream down, before fusion
     control: bool = False  # as many parameters in one plain bank a layer, which knows of no condition
 
     @model_validator(mode="after")
@@ -98,6 +100,13 @@ class Prompts(nn.Module):
             self.estimator = None
         self.banks = nn.ModuleList(banks)
         self.register_buffer("target_cosines", torch.tensor(_TARGET_COSINES), persistent=False)
+
+    def gains(self, reliability: torch.Tensor) -> torch.Tensor | float:
+        """What each stream is multiplied by: 1 for the more reliable in each frame, so one always stays."""
+        if self.settings.control or not self.settings.gate:
+            return 1.0
+        floored = reliability + _LEAST_RELIABILITY
+        return floored / floored.amax(dim=2, keepdim=True)
 
     def forward(self, reliability: torch.Tensor, inside: torch.Tensor) -> Prompt:
         """The prompt for a batch, from its reliability (batch, frames, 2) and the mask of its real frames."""

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from espnet_ext.config import Settings
 from espnet_ext.nets.avhubert.sizes import parse_size
+from espnet_ext.nets.avhubert.temporal import TemporalBlock
 from espnet_ext.nets.frontend import VideoFrontend, frame_mask
 from espnet_ext.nets.resnet3d import PIECE_FRAMES
 
@@ -25,7 +26,7 @@ class ResNetShape(Settings):
     channels: tuple[PositiveInt, ...] = Field((64, 128, 256, 512), min_length=1)  # a width for each stage
     blocks: PositiveInt = 2  # in each stage
     projection: PositiveInt | None = None  # instead of averaging the last maps, flatten them to this width
-    temporal_blocks: NonNegativeInt = 0  # residual convolutions over time, which stand in for pre-training
+    temporal_blocks: NonNegativeInt = 0  # residual convolutions over time
 
     @field_validator("stem_kernel")
     @classmethod
@@ -49,23 +50,11 @@ SIZES: dict[str, dict[str, Any]] = {
         "temporal_blocks": 2,
     },
 }
-_TEMPORAL_KERNEL = 5
 
 
 def _neighbours(frames: torch.Tensor, reach: int) -> torch.Tensor:
     """(batch, frames, ...) -> a view (batch, frames, ..., 2 * reach + 1), with zeros past both ends."""
     return functional.pad(frames, (0, 0) * (frames.ndim - 2) + (reach, reach)).unfold(1, 2 * reach + 1, 1)
-
-
-class _TemporalBlock(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.convolution = nn.Conv1d(width, width, _TEMPORAL_KERNEL, padding="same")
-        self.norm = nn.LayerNorm(width)
-
-    def forward(self, features: torch.Tensor, present: torch.Tensor) -> torch.Tensor:
-        change = functional.gelu(self.convolution(features.transpose(1, 2))).transpose(1, 2)
-        return self.norm(features + change) * present[..., None]
 
 
 class AVHubertResNet(VideoFrontend):
@@ -75,7 +64,7 @@ class AVHubertResNet(VideoFrontend):
         self, picture_size: int, picture_channels: int, size: Literal["base", "large", "small"] = "base", **changes: Any
     ) -> None:
         super().__init__()
-        shape = parse_size(ResNetShape, SIZES, size, changes, "frontend_conf")
+        self.shape = shape = parse_size(ResNetShape, SIZES, size, changes, "frontend_conf")
         width, stride = shape.stem_channels, shape.stem_stride
         time, rows, columns = shape.stem_kernel
         self.reach = time // 2
@@ -105,7 +94,7 @@ class AVHubertResNet(VideoFrontend):
             if shape.projection
             else None
         )
-        self.temporal = nn.ModuleList(_TemporalBlock(self.width) for _ in range(shape.temporal_blocks))
+        self.temporal = nn.ModuleList(TemporalBlock(self.width) for _ in range(shape.temporal_blocks))
 
     def output_size(self) -> int:
         return self.width

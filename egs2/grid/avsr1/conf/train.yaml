@@ -7,8 +7,8 @@ decoder_conf: {attention_heads: 4, linear_units: 256, num_blocks: 1, positional_
 model_conf:
   ctc_weight: 0.6
   lsm_weight: 0.1
-  frontend_ctc_weight: 0.25
-  modality_dropout: {audio: 0.35, video: 0.25}
+  frontend_ctc_weight: 0.4
+  modality_dropout: {audio: 0.3, video: 0.25}
   normalisation: {subtract_mean_picture: true, deviation: 0.05, differences: 3}
   augmentation: {rotation_degrees: 5, flip_share: 0.5, zoom: 0.05, contrast: 0.15}
 noise_conf: {share: 0.25, snr_db: [-5, 0, 5, 10]}
@@ -18,6 +18,7 @@ num_iters_per_epoch: 500
 optim: adamw
 optim_conf: {lr: 0.00002, weight_decay: 0.05, fused: true}  # lr is the rate once the schedule's points run out
 scheduler: piecewiselinearwarmuplr
+best_model_criterion: [[valid, loss_recognition, min]]
 keep_nbest_models: 2
 num_workers: 0
 max_cache_size: 1GB
@@ -43,6 +44,7 @@ phases:
     distortion_conf: {eta: 70, mu: [20, 90]}
     valid_draws: 3
     model_conf:
-      prompts: {clusters: 4, rank: 2, estimator_width: 16}
+      modality_dropout: {audio: 0.1, video: 0.1}
+      prompts: {clusters: 3, rank: 2, estimator_width: 16}
     max_epoch: 4
     scheduler_conf: {warmup_steps_list: [0, 100, 2000], warmup_lr_list: [0.0, 0.01, 0.00002]}
