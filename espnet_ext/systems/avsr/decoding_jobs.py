@@ -67,7 +67,7 @@ class _StreamFeatures:
 
     def __init__(self, model: AVRecogniser, clips: StoredClips, sources: Sources) -> None:
         self.model, self.clips, self.sources = model, clips, sources
-        self._found: dict[Stream, dict[_Input, torch.Tensor]] = {stream: {} for stream in _STREAMS}
+        self._found: dict[Stream, dict[_Input, list[torch.Tensor]]] = {stream: {} for stream in _STREAMS}
 
     def _damaged(self, stream: Stream, each: _Input) -> Streams:
         if stream == "audio":
@@ -75,17 +75,18 @@ class _StreamFeatures:
         lips = self.clips.lips(each.clip)
         return Streams(frames=damage_video(lips.frames, each.damages, self.sources), face_found=lips.face_found)
 
-    def _stream(self, stream: Stream, inputs: Sequence[_Input]) -> torch.Tensor:
-        """(batch, frames, width)."""
+    def _stream(self, stream: Stream, inputs: Sequence[_Input]) -> list[torch.Tensor]:
+        """The stream's features, and what the estimator reads of it: each (batch, frames, width)."""
         found, wanted = self._found[stream], [each.of(stream) for each in inputs]
         if new := [each for each in dict.fromkeys(wanted) if each not in found]:
             features = self.model.extract_clips([self._damaged(stream, each) for each in new])
-            for each, rows, length in zip(new, getattr(features, stream), features.lengths.tolist(), strict=True):
-                found[each] = rows[:length]
-        return pad_sequence([found[each] for each in wanted], batch_first=True)
+            parts = getattr(features, stream), features.filterbanks if stream == "audio" else features.picture_changes
+            for row, (each, length) in enumerate(zip(new, features.lengths.tolist(), strict=True)):
+                found[each] = [part[row, :length] for part in parts]
+        return [pad_sequence([found[each][part] for each in wanted], batch_first=True) for part in range(2)]
 
     def batch(self, inputs: Sequence[_Input], only: Stream | None) -> Features:
-        audio, video = (self._stream(stream, inputs) for stream in _STREAMS)
+        (audio, filterbanks), (video, picture_changes) = (self._stream(stream, inputs) for stream in _STREAMS)
         present, reliability = [], []
         for clip, damages in inputs:
             has_face = torch.from_numpy(self.clips.lips(clip).face_found)
@@ -97,6 +98,8 @@ class _StreamFeatures:
             video,
             pad_sequence(present, batch_first=True).to(audio.device),
             torch.tensor(list(map(len, present)), device=audio.device),
+            filterbanks,
+            picture_changes,
             pad_sequence(reliability, batch_first=True).to(audio.device),
         )
         return features.only(_STREAMS.index(only)) if only else features
