@@ -111,8 +111,8 @@ def test_the_gate_keeps_the_more_reliable_stream_whole():
 
 
 def test_a_cut_is_sudden_and_steady_movement_is_not():
-    clip = (5 * torch.arange(20))[None, :, None].repeat(1, 1, 4)
-    clip[:, 12:] += 40
+    clip = torch.arange(20.0).view(1, 20, 1, 1, 1) * torch.randn(8, 8, 1)
+    clip[:, 12:] += 40 * torch.randn(8, 8, 1)
     changes = picture_changes(clip, torch.ones(1, 20, dtype=torch.bool))[0]
     assert (changes[1:, 0] > 0).all()
-    assert changes[:, 1:].any(dim=1).nonzero().tolist() == [[12]]
+    assert changes[:, 1].nonzero().tolist() == [[12]]

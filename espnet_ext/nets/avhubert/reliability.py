@@ -4,31 +4,42 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from espnet_ext.media.clock import FPS
 from espnet_ext.nets.avhubert.filterbank import AUDIO_WIDTH
 from espnet_ext.nets.frontend import frame_mask
 
-CHANGE_MEASURES = 3
+CHANGE_MEASURES = 2
 # In grey levels: keeps the noise of a pixel that never moves from counting as change.
-_LEAST_CHANGE = 0.5
+_LEAST_CHANGE = 0.2
+_STRONGEST_CUT = 3.0
+# Each frame is also shown the strongest cut within this many frames before it, and after it.
+_CUT_REACH = 3 * FPS
 # An LSTM that starts out remembering learns sooner to carry a cut across a span.
 _FORGET_BIAS = 3.0
 
 
 def picture_changes(clips: torch.Tensor, shown: torch.Tensor) -> torch.Tensor:
-    """How each picture differs from the last: (batch, frames, ...) in 0-255 -> (batch, frames, 3).
+    """How each picture differs from the last: (batch, frames, height, width, channels) in 0-255 -> (batch, frames, 2).
 
-    The measures are the mean change, the part of it that neither neighbouring step has, and that part against each
-    pixel's usual change. Speech moves some pixels for several frames; a cut moves all, once. A frontend that is
-    trained to read lips learns to overlook just that.
+    The first measure is the mean change. The second marks cuts, which a frontend that is trained to read lips
+    learns to overlook. Speech moves some edges for several frames, and a cut moves all of them once: so it is the
+    change that neither neighbouring step has, where that is on average more than each pixel's usual change.
     """
-    pixels = clips.flatten(2).float()
+    grey = clips.float().mean(dim=4)
+    edges = (grey - functional.avg_pool2d(grey, 3, 1, 1, count_include_pad=False)).flatten(2)
     steps = (shown & functional.pad(shown, (1, -1)))[..., None]
-    change = torch.diff(pixels, dim=1, prepend=pixels[:, :1]).abs() * steps
+    change = torch.diff(edges, dim=1, prepend=edges[:, :1]).abs() * steps
     around = functional.pad(change, (0, 0, 1, 1))
     sudden = (change - torch.maximum(around[:, 2:], around[:, :-2])).relu()
-    usual = (change.square().sum(dim=1, keepdim=True) / steps.sum(dim=1, keepdim=True).clamp(min=1)).sqrt()
-    measures = change.mean(dim=2), sudden.mean(dim=2), 4 * (sudden / (usual + _LEAST_CHANGE)).mean(dim=2)
-    return torch.stack(measures, dim=2).log1p()
+    usual = change.sum(dim=1, keepdim=True) / steps.sum(dim=1, keepdim=True).clamp(min=1) + _LEAST_CHANGE
+    cuts = (3 * ((sudden / usual).mean(dim=2) - 1)).clamp(0, _STRONGEST_CUT)
+    return torch.stack([change.mean(dim=2).log1p(), cuts], dim=2)
+
+
+def _with_nearby_cuts(changes: torch.Tensor) -> torch.Tensor:
+    strongest = functional.max_pool1d(functional.pad(changes[..., 1], (_CUT_REACH, _CUT_REACH)), _CUT_REACH, stride=1)
+    frames = changes.size(1)
+    return torch.cat([changes, strongest[:, 1 : frames + 1, None], strongest[:, -frames:, None]], dim=2)
 
 
 class _BothWays(nn.Module):
@@ -60,7 +71,7 @@ class ReliabilityEstimator(nn.Module):
         self.audio = nn.Linear(AUDIO_WIDTH, half)
         self.video = nn.Linear(video_width, half)
         self.disagreement = nn.Linear(encoder_width, width)
-        inputs = 2 * half + width + CHANGE_MEASURES + 3  # with the encodings' cosine, and which streams are there
+        inputs = 2 * half + width + CHANGE_MEASURES + 5  # two nearby cuts, the encodings' cosine, two for presence
         self.layers = nn.ModuleList([_BothWays(inputs, width), _BothWays(2 * width, width)])
         self.output = nn.Linear(2 * width, 2)
 
@@ -82,7 +93,7 @@ class ReliabilityEstimator(nn.Module):
             disagreement = torch.cat([self.disagreement((heard - seen).abs()).tanh(), distance], dim=2)
             evidence = [
                 self.audio(filterbanks).tanh() * has_audio,
-                torch.cat([self.video(video).tanh(), changes], dim=2) * has_video,
+                torch.cat([self.video(video).tanh(), _with_nearby_cuts(changes)], dim=2) * has_video,
                 disagreement * (has_audio & has_video),
                 present,
             ]

@@ -1,4 +1,5 @@
-view_conf: {crop: 96, margin: 4, scale: 0.364, colour: false}
+# AV-HuBERT's classes at a size for 2 cores.
+view_conf: {crop: 96, margin: 4, scale: 0.364, colour: false}  # the 88 px window, as 32 px
 frontend_conf: {size: small}
 encoder_conf: {size: small}
 decoder: transformer
@@ -7,17 +8,22 @@ decoder_conf: {attention_heads: 4, linear_units: 256, num_blocks: 1, positional_
 model_conf:
   ctc_weight: 0.6
   lsm_weight: 0.1
-  frontend_ctc_weight: 0.4
+  frontend_ctc_weight: 0.4  # beside clean audio, the lips learn little without a loss of their own
   modality_dropout: {audio: 0.3, video: 0.25}
   normalisation: {subtract_mean_picture: true, deviation: 0.05, differences: 3}
   augmentation: {rotation_degrees: 5, flip_share: 0.5, zoom: 0.05, contrast: 0.15}
 noise_conf: {share: 0.25, snr_db: [-5, 0, 5, 10]}
+# The paper's replaced spans, at every length that is tested. The second adds other kinds, and damage to both streams.
+distortion_conf:
+  - {eta: 70, mu: [20, 90]}
+  - {eta: 12, mu: [20, 60], audio_kinds: [replace, drop, shift], video_kinds: [replace, blur, occlusion, noise, drop]}
 
 batch_bins: 400  # frames
 num_iters_per_epoch: 500
 optim: adamw
 optim_conf: {lr: 0.00002, weight_decay: 0.05, fused: true}  # lr is the rate once the schedule's points run out
 scheduler: piecewiselinearwarmuplr
+valid_draws: 3
 best_model_criterion: [[valid, loss_recognition, min]]
 keep_nbest_models: 2
 num_workers: 0
@@ -26,6 +32,9 @@ log_interval: 100
 
 phases:
   pretrain:
+    distortion_conf: {}
+    valid_draws: 1
+    # On whole sentences the model learns to guess each word from its position.
     curriculum_conf:
       phases:
         - {until_epoch: 1, words: [1, 1]}
@@ -35,16 +44,13 @@ phases:
     optim_conf: {lr: 0.001}
     scheduler_conf: {warmup_steps_list: [0, 300, 3000], warmup_lr_list: [0.0, 0.003, 0.001]}
   adapt:
-    distortion_conf: {eta: 70, mu: [20, 90]}
-    curriculum_conf: {phases: [{until_epoch: 100, words: [2, 5], whole_share: 0.5}]}
-    valid_draws: 3
-    max_epoch: 12
-    scheduler_conf: {warmup_steps_list: [0, 100, 6000], warmup_lr_list: [0.0, 0.0015, 0.00002]}
+    curriculum_conf: {phases: [{until_epoch: 100, words: [2, 5], whole_share: 0.6}]}
+    num_iters_per_epoch: 1000
+    max_epoch: 13
+    scheduler_conf: {warmup_steps_list: [0, 100, 13000], warmup_lr_list: [0.0, 0.0015, 0.00002]}
   pcd:
-    distortion_conf: {eta: 70, mu: [20, 90]}
-    valid_draws: 3
     model_conf:
       modality_dropout: {audio: 0.1, video: 0.1}
       prompts: {clusters: 3, rank: 2, estimator_width: 16}
-    max_epoch: 4
-    scheduler_conf: {warmup_steps_list: [0, 100, 2000], warmup_lr_list: [0.0, 0.01, 0.00002]}
+    max_epoch: 7
+    scheduler_conf: {warmup_steps_list: [0, 30, 3500], warmup_lr_list: [0.0, 0.01, 0.00002]}
