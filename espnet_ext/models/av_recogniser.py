@@ -152,7 +152,7 @@ class AVRecogniser(LipReader):
         streams = {VIDEO: features.video} | ({AUDIO: features.audio} if self.encoder.audio_context else {})
         which, rows = usable[:, list(streams)].T.nonzero(as_tuple=True)
         if not len(rows):
-            return None
+            return features.audio.new_zeros(())  # every rank must report the same measures
         chosen = torch.stack([each.float() for each in streams.values()])[which, rows]
         return self.frontend_ctc(chosen, features.lengths[rows], text[rows], text_lengths[rows])
 

@@ -152,6 +152,7 @@ class DistortedEpochs(Epochs):
     draws: int = 1  # of the validation set, the same in every epoch
 
     def build_iter(self, epoch: int, shuffle: bool | None = None) -> DataLoader:
+        seeded: list[tuple[list[Example], tuple[int, ...]]]
         if self.shuffle:
             seeded = [(batch, (self.seed, epoch, step)) for step, batch in enumerate(self.batches(epoch))]
         else:

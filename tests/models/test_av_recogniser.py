@@ -151,6 +151,16 @@ def test_every_prompt_weight_learns_and_no_other(attachment):
         assert (parameter.grad is not None and bool(parameter.grad.any())) == name.startswith("prompts."), name
 
 
+@pytest.mark.parametrize("missing", ["frames", "samples"])
+def test_a_training_batch_without_a_stream_spoils_no_statistics(missing):
+    model = tiny_av.build().train()
+    clip = random_clip(10)._replace(reliability=np.zeros((10, 2)), **{missing: None})
+    loss, stats, _ = model(**training_batch([clip]))
+    loss.backward()
+    assert stats["loss_frontend_ctc"] == 0
+    assert all(each.isfinite().all() for each in (loss, *model.state_dict().values()))
+
+
 @pytest.mark.parametrize("prompts", [None, {}])
 def test_a_step_in_mixed_precision_has_finite_gradients(prompts):
     model = tiny_av.build(prompts).train()

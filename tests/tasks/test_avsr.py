@@ -32,11 +32,10 @@ def prompted(corpus, backbone, tmp_path_factory):
         corpus,
         tmp_path_factory.mktemp("prompts"),
         init_from=str(backbone.origin),
-        model_conf={"prompts": tiny_av.PROMPTS},
-        distortion_conf=DROPPED,
+        model_conf={"prompts": tiny_av.PROMPTS | {"estimator_width": 32}},
+        distortion_conf=DROPPED | {"eta": 100, "streams": "both"},
         optim="adamw",
-        optim_conf={"lr": 0.03},
-        num_iters_per_epoch=25,
+        num_iters_per_epoch=30,
         max_epoch=3,
         keep_nbest_models=3,  # a mean of three equal numbers is not always that number
     )
@@ -64,7 +63,7 @@ def test_the_estimator_finds_the_damaged_frames_of_both_streams_at_once(prompted
     clip.frames[9:] = np.random.default_rng(0).choice([0, 255], clip.frames[9:].shape)
     reliability = prompted.build(AVSRTask, tiny.TOKENS).encode_clips([clip])[0].reliability
     assert reliability[:6, AUDIO].mean() < 0.3 and reliability[6:, AUDIO].mean() > 0.7
-    assert reliability[9:, VIDEO].mean() < 0.4 and reliability[:9, VIDEO].mean() > 0.6
+    assert reliability[9:, VIDEO].mean() < 0.3 and reliability[:9, VIDEO].mean() > 0.7
 
 
 @pytest.mark.parametrize(

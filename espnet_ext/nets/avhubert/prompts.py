@@ -1,6 +1,6 @@
 """PCD's cluster prompts: for each layer and condition, a bank of vectors from which the frames choose softly."""
 
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import torch
 from pydantic import Field, PositiveInt, model_validator
@@ -115,7 +115,7 @@ class Prompts(nn.Module):
         conditions = inside[..., None] * (1.0 if self.settings.control else condition_weights(reliability))
 
         def attach(layer: int, frames: torch.Tensor) -> Attachment:
-            bank = self.banks[layer]
+            bank = cast(ClusterBank, self.banks[layer])
             weights, vectors = bank(frames, conditions), bank.vectors().flatten(0, 1)
             if self.settings.attachment == "added":
                 return Attachment(added=weights @ vectors[:, 0])
@@ -130,7 +130,8 @@ class Prompts(nn.Module):
 
     def contrast(self) -> torch.Tensor | None:
         """The contrastive penalty, summed over layers; None without the decomposition."""
-        if self.banks[0].specific is None:
+        specific = [cast(ClusterBank, bank).specific for bank in self.banks]
+        if not (flattened := [each.flatten(1) for each in specific if each is not None]):
             return None
-        factors = functional.normalize(torch.stack([bank.specific.flatten(1) for bank in self.banks]), dim=2)
+        factors = functional.normalize(torch.stack(flattened), dim=2)
         return (factors @ factors.transpose(1, 2) - self.target_cosines).abs().mean(dim=(1, 2)).sum()
