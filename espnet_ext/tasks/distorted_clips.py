@@ -157,11 +157,4 @@ class DistortedEpochs(Epochs):
             seeded = [(batch, (self.seed, epoch, step)) for step, batch in enumerate(self.batches(epoch))]
         else:
             seeded = [(batch, (draw,)) for draw in range(self.draws) for batch in self.batches(epoch)]
-        own_share: list = [[Draw(each, seed) for each in batch[self.rank :: self.ranks]] for batch, seed in seeded]
-        return DataLoader(
-            self.dataset,
-            batch_sampler=own_share,
-            collate_fn=collate,
-            num_workers=self.workers,
-            pin_memory=self.pin_memory,
-        )
+        return self._loader([[Draw(each, seed) for each in batch] for batch, seed in seeded], collate)

@@ -67,11 +67,15 @@ class Epochs(AbsIterFactory):
         return [batches[index] for index in random.permutation(len(batches))]
 
     def build_iter(self, epoch: int, shuffle: bool | None = None) -> DataLoader:
-        own_share: list = [batch[self.rank :: self.ranks] for batch in self.batches(epoch)]
+        return self._loader(self.batches(epoch), collate)
+
+    def _loader(self, batches: Sequence[list], collate_fn: Callable) -> DataLoader:
+        """Of this rank's share of each batch."""
+        own_share: list = [batch[self.rank :: self.ranks] for batch in batches]
         return DataLoader(
             self.dataset,
             batch_sampler=own_share,
-            collate_fn=collate,
+            collate_fn=collate_fn,
             num_workers=self.workers,
             pin_memory=self.pin_memory,
         )
