@@ -12,6 +12,7 @@ from espnet_ext.errors import UserError, name_some
 from espnet_ext.media.clock import SAMPLES_PER_FRAME
 
 Stream = Literal["audio", "video"]
+STREAMS: tuple[Stream, Stream] = ("audio", "video")  # in the order of the model's columns
 AudioKind = Literal["replace", "babble", "noise", "music", "drop", "shift"]
 VideoKind = Literal["replace", "noise", "blur", "occlusion", "drop", "shift"]
 ADDED_SOUNDS = ("babble", "noise", "music")
@@ -67,7 +68,7 @@ class Distorted(NamedTuple):
 
 def apply_damage(streams: Streams, damages: Sequence[Damage], sources: Sources) -> Distorted:
     """The arrays given are never changed."""
-    damaged = {stream: np.zeros(len(streams.frames), bool) for stream in ("audio", "video")}
+    damaged = {stream: np.zeros(len(streams.frames), bool) for stream in STREAMS}
     for damage in damages:
         damaged[damage.stream][damage.start : damage.end] = True
     return Distorted(

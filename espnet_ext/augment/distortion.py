@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from espnet_ext.augment.damage import (
     ADDED_SOUNDS,
+    STREAMS,
     AudioKind,
     Damage,
     Distorted,
@@ -23,7 +24,6 @@ from espnet_ext.errors import UserError
 Percent = Annotated[float, Field(ge=0, le=100)]
 Decibels = Annotated[float, Field(ge=-60, le=60)]
 Frames = Annotated[int, Field(ge=1, le=250)]
-_STREAMS: tuple[Stream, Stream] = ("audio", "video")
 
 
 class Distortion(Settings):
@@ -78,15 +78,15 @@ class Distortion(Settings):
         depend on eta or on the other stream, and every SNR has the same noise.
         """
         chance, side, reach = random.random(3)
-        seeds = dict(zip(_STREAMS, random.integers(2**63, size=2).tolist(), strict=True))
+        seeds = dict(zip(STREAMS, random.integers(2**63, size=2).tolist(), strict=True))
         least, most = self.mu if isinstance(self.mu, tuple) else (self.mu, self.mu)
         length = int((least + reach * (most - least)) * frames / 100)
         if chance >= self.eta / 100 or not length:
             return []
-        either = _STREAMS[int(side * 2)]
+        either = STREAMS[int(side * 2)]
         return [
             self._damage(stream, clip_id, frames, length, sources, np.random.default_rng(seeds[stream]))
-            for stream in _STREAMS
+            for stream in STREAMS
             if self.streams in (stream, "both") or (self.streams == "either" and stream == either)
         ]
 

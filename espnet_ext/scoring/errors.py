@@ -127,7 +127,7 @@ def aligned_units(
 
 
 def pooled(draws: Sequence[Score]) -> Score:
-    """Several draws of one set as one score. An utterance's counts add up, so intervals resample it whole."""
+    """Several scores of one set as one. An utterance's counts add up, so intervals resample it whole."""
     by_id = {key: [draw.utterances[key] for draw in draws] for key in draws[0].utterances}
     return Score(draws[0].unit, {key: Counts(*map(sum, zip(*each, strict=True))) for key, each in by_id.items()})
 

@@ -20,7 +20,7 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
 from espnet_ext.inference.settings import SearchSettings
-from espnet_ext.scoring.errors import paired_interval, score
+from espnet_ext.scoring.errors import paired_interval, pooled, score
 
 PAPER = Path(__file__).parents[2] / "egs2/TEMPLATE/vsr1/conf"
 VOCABULARY = 4500
@@ -161,13 +161,11 @@ def errors(args: argparse.Namespace, systems: list[str], sides: dict[str, Measur
     """Pooled over systems and sets. The interval draws sentences, each with all its systems."""
     texts = {key: text for name in args.sets for key, text in read_table(args.expdir / "data" / name / "text").items()}
     unit = read_json(args.expdir / "results.json")[0]["unit"]
-    # A mark between the systems' outputs keeps their alignments apart.
-    references = {key: " # ".join([text] * len(systems)) for key, text in texts.items()}
     scores = {}
     for name, side in sides.items():
         best = {key: nbest[0][0] for key, nbest in side.result.items() if nbest}
-        joined = {key: " # ".join(best.get(f"{system}/{key}", "") for system in systems) for key in texts}
-        scores[name] = score(references, joined, unit)
+        by_system = [{key: best.get(f"{system}/{key}", "") for key in texts} for system in systems]
+        scores[name] = pooled([score(texts, heard, unit) for heard in by_system])
     low, high = paired_interval(scores["ours"], scores["peer"])
     to_errors = scores["peer"].as_row()["ref_len"] / 100
     counts = {f"{name}_errors": each.errors for name, each in scores.items()}

@@ -28,7 +28,7 @@ from espnet_ext.lips.store import CropStore
 from espnet_ext.lips.view import View
 from espnet_ext.media.codecs import EXACT_COLOUR, X264_OPTIONS
 from espnet_ext.media.mux import RECORDING_OPTIONS
-from espnet_ext.scoring.errors import Counts, Score, paired_interval, score
+from espnet_ext.scoring.errors import paired_interval, pooled, score
 
 HD_WIDTH, HD_HEIGHT = 1280, 720
 SEARCH_BATCH = 50  # clips
@@ -87,7 +87,7 @@ def compare_errors(args: argparse.Namespace, x264: dict[str, str], scratch: Path
                 found = networks.search([networks.encode(read(key)) for key in batch], recogniser.description.search)
                 heard |= {key: transcript.text for key, transcript in zip(batch, found, strict=True)}
             scores[side].append(score(said, heard, "word"))
-    ours, peer = map(pool, scores.values())
+    ours, peer = map(pooled, scores.values())
     return {
         "ours_wer": ours.error_rate,
         "peer_wer": peer.error_rate,
@@ -95,12 +95,6 @@ def compare_errors(args: argparse.Namespace, x264: dict[str, str], scratch: Path
         "wer_clips": len(clips),
         **{f"{side}_wer_by_model": [round(each.error_rate, 2) for each in scores[side]] for side in scores},
     }
-
-
-def pool(scores: Sequence[Score]) -> Score:
-    """Adds up each clip's counts. The models' errors go together, so the bootstrap must draw whole clips."""
-    totals = {key: np.sum([each.utterances[key] for each in scores], axis=0) for key in scores[0].utterances}
-    return Score("word", {key: Counts(*total.tolist()) for key, total in totals.items()})
 
 
 def kilobytes(folder: Path) -> float:

@@ -44,13 +44,12 @@ class CtcPrefixScorer:
         self.last_tokens = torch.full_like(self.lengths, -1)
         self.prefix_scores = self.posteriors.new_zeros(len(encoded))  # (N,) of all sentences that begin so
 
-    def _advance(self, beam: Beam, utterances: torch.Tensor) -> None:
+    def _advance(self, beam: Beam, utterances: torch.Tensor, padding: torch.Tensor) -> None:
         parents, tokens = beam.send(beam.parents), beam.send(beam.prefixes[:, -1])
         # A repeated token needs a blank before it.
         repeats = (tokens == self.last_tokens[parents])[:, None]
         ready = torch.where(repeats, self.spelt_to_blank[parents], self.spelt[parents])[:, :-1]
         emitted = self.posteriors[utterances, tokens].log()
-        padding = ~frame_mask(self.lengths[utterances], ready.size(1))
         self.prefix_scores = (ready + emitted).masked_fill_(padding, -torch.inf).logsumexp(dim=1)
         to_token = _delayed(_recurrence(ready, emitted))
         self.spelt_to_blank = _delayed(_recurrence(to_token[:, :-1], self.posteriors[:, BLANK].log()[utterances]))
@@ -61,10 +60,10 @@ class CtcPrefixScorer:
         """(N, candidates): the log of each one's share of its prefix's probability. Impossible is minus infinity."""
         self.posteriors, self.lengths = beam.keep_survivors(self.posteriors), beam.keep_survivors(self.lengths)
         utterances = beam.send(beam.utterances)
-        if beam.prefixes.shape[1] > 1:
-            self._advance(beam, utterances)
         lengths = self.lengths[utterances]
         padding = ~frame_mask(lengths, self.posteriors.size(2))
+        if beam.prefixes.shape[1] > 1:
+            self._advance(beam, utterances, padding)
 
         def relative(spelt: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
             """Probabilities over their largest, and the log of that."""

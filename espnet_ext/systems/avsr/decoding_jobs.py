@@ -14,7 +14,7 @@ import torch
 from pydantic import TypeAdapter
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet_ext.augment.damage import Stream, damage_audio, damage_video
+from espnet_ext.augment.damage import STREAMS, Stream, damage_audio, damage_video
 from espnet_ext.augment.distorted_set import Damages
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
@@ -31,7 +31,6 @@ from espnet_ext.systems.shared.cropping import open_crops
 from espnet_ext.text.tokens import Tokens, TokenType
 
 _INPUTS = TypeAdapter(dict[str, list[Damages]])
-_STREAMS: tuple[Stream, Stream] = ("audio", "video")  # in the order of the model's columns
 _GROUP_FRAMES = 30_000  # the features of about this many wait in memory
 
 
@@ -67,7 +66,7 @@ class _StreamFeatures:
 
     def __init__(self, model: AVRecogniser, clips: StoredClips, sources: Sources) -> None:
         self.model, self.clips, self.sources = model, clips, sources
-        self._found: dict[Stream, dict[_Input, list[torch.Tensor]]] = {stream: {} for stream in _STREAMS}
+        self._found: dict[Stream, dict[_Input, list[torch.Tensor]]] = {stream: {} for stream in STREAMS}
 
     def _damaged(self, stream: Stream, each: _Input) -> Streams:
         if stream == "audio":
@@ -86,7 +85,7 @@ class _StreamFeatures:
         return [pad_sequence([found[each][part] for each in wanted], batch_first=True) for part in range(2)]
 
     def batch(self, inputs: Sequence[_Input], only: Stream | None) -> Features:
-        (audio, filterbanks), (video, picture_changes) = (self._stream(stream, inputs) for stream in _STREAMS)
+        (audio, filterbanks), (video, picture_changes) = (self._stream(stream, inputs) for stream in STREAMS)
         present, reliability = [], []
         for clip, damages in inputs:
             has_face = torch.from_numpy(self.clips.lips(clip).face_found)
@@ -102,7 +101,7 @@ class _StreamFeatures:
             picture_changes,
             pad_sequence(reliability, batch_first=True).to(audio.device),
         )
-        return features.only(_STREAMS.index(only)) if only else features
+        return features.only(STREAMS.index(only)) if only else features
 
 
 def _groups(inputs: dict[str, list[Damages]], frame_counts: dict[str, int]) -> Iterator[list[str]]:
