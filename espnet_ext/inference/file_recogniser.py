@@ -87,16 +87,18 @@ class FileRecogniser(ABC):
         region: Sequence[float] | None = None,
         landmarks: str | Path | None = None,
         mouth: bool | None = None,
+        track: int | None = None,
     ) -> Recognition:
         """The words in a file, and what they were read from. A ``ClipError`` says why if it cannot be read.
 
         Args:
             streams: audio, video or both; by default, the model's own. Of both, either may be missing.
             region, landmarks, mouth: as for ``crop``.
+            track: the audio track, counted from 1; by default, the one that a player plays, unless it is silent.
         """
         wanted = self.choose_streams(streams)
         found = read_recording(
-            Path(file), wanted, lambda: self.crop(file, region, landmarks, mouth), LONGEST_UTTERANCE_S
+            Path(file), wanted, lambda: self.crop(file, region, landmarks, mouth), LONGEST_UTTERANCE_S, track
         )
         frames = frame_count(found.lips, found.samples)
         return Recognition(self.read(found.lips, found.samples).text, found.streams, found.notes, frames / FPS)

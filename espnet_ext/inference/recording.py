@@ -26,7 +26,9 @@ class Recording:
         return "audio" if self.lips is None else "video" if self.samples is None else "both"
 
 
-def read_recording(path: Path, wanted: StreamChoice, crop: Callable[[], Lips], longest_s: float) -> Recording:
+def read_recording(
+    path: Path, wanted: StreamChoice, crop: Callable[[], Lips], longest_s: float, track: int | None = None
+) -> Recording:
     """A ``ClipError`` gives the reasons if no stream that is wanted can be read."""
     lips, sound, reasons = None, None, []
     if wanted != "audio":
@@ -36,7 +38,7 @@ def read_recording(path: Path, wanted: StreamChoice, crop: Callable[[], Lips], l
             reasons.append(str(error))
     if wanted != "video":
         try:
-            sound = _read_all_sound(path, len(lips.frames) if lips else 0, longest_s)
+            sound = _read_all_sound(path, len(lips.frames) if lips else 0, longest_s, track)
         except ClipError as error:
             reasons.append(str(error))
     if lips is None and sound is None:
@@ -52,12 +54,14 @@ def read_recording(path: Path, wanted: StreamChoice, crop: Callable[[], Lips], l
     return Recording(lips, decode_sound(encode_sound(sound.samples)) if sound else None, tuple(notes))
 
 
-def _read_all_sound(path: Path, video_frames: int, longest_s: float) -> Sound:
+def _read_all_sound(path: Path, video_frames: int, longest_s: float, track: int | None) -> Sound:
     """As long as the video, unless words would be lost by that."""
-    frames = count_sound_frames(path)
+    frames = count_sound_frames(path, track)
     if frames > longest_s * FPS:
         raise ClipError(f"The sound of {path} is longer than {longest_s:g} s. Cut it into sentences.")
-    sound = read_sound(path, video_frames if 0 < video_frames >= frames - NOTABLE_MISMATCH_S * FPS else frames)
+    sound = read_sound(
+        path, video_frames if 0 < video_frames >= frames - NOTABLE_MISMATCH_S * FPS else frames, track=track
+    )
     if is_silent(sound.samples):
         raise ClipError(f"The sound of {path} is silent.")
     return sound

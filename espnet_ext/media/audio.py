@@ -31,14 +31,14 @@ class Sound(NamedTuple):
         return len(self.samples) // SAMPLES_PER_FRAME
 
 
-def read_sound(path: Path, frames: int, start_s: float = 0.0) -> Sound:
+def read_sound(path: Path, frames: int, start_s: float = 0.0, track: int | None = None) -> Sound:
     """The sound of ``frames`` video frames from ``start_s``, at exactly 640 samples each.
 
     Time 0 is the file's first picture, or its first sample if it has no video.
     """
     length_s = frames / FPS
     with open_recording(path) as container:
-        stream = sound_stream(container, path)
+        stream = sound_stream(container, path, track)
         rate = stream.codec_context.sample_rate or SAMPLE_RATE
         timed_by = picture_stream(container) or stream
         window_start_s = seconds(timed_by.start_time, timed_by) + start_s
@@ -62,10 +62,10 @@ def read_sound(path: Path, frames: int, start_s: float = 0.0) -> Sound:
     )
 
 
-def count_sound_frames(path: Path) -> int:
+def count_sound_frames(path: Path, track: int | None = None) -> int:
     """How many video frames the sound lasts, rounded up. Packets are counted, since a header may not say."""
     with open_recording(path) as container:
-        stream = sound_stream(container, path)
+        stream = sound_stream(container, path, track)
         timed_by = picture_stream(container) or stream
         ends = (
             seconds((packet.pts or 0) + (packet.duration or 0), stream)
@@ -77,9 +77,15 @@ def count_sound_frames(path: Path) -> int:
     return frames
 
 
-def sound_stream(container: InputContainer, path: Path) -> AudioStream:
-    """The track that a player would play: the first that is marked as the default, or else the first."""
-    stream = min(container.streams.audio, key=lambda each: not each.disposition & Disposition.default, default=None)
+def sound_stream(container: InputContainer, path: Path, track: int | None = None) -> AudioStream:
+    """The audio track of that number, counted from 1; by default, the one that a player would play."""
+    streams = container.streams.audio
+    if track is not None and streams:
+        if not 1 <= track <= len(streams):
+            listed = ", ".join(str(number + 1) for number in range(len(streams)))
+            raise ClipError(f"{path} has no audio track {track}. Give --track one of: {listed}.")
+        streams = streams[track - 1 : track]
+    stream = min(streams, key=lambda each: not each.disposition & Disposition.default, default=None)
     if stream is None or stream.codec_context is None:
         raise ClipError(f"{path} has no audio stream that can be decoded.")
     return stream

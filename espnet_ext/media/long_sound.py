@@ -24,9 +24,11 @@ class Outline(NamedTuple):
     picture_start_s: float | None  # None without a moving picture
 
 
-def read_outline(path: Path) -> Outline:
+def read_outline(path: Path, track: int | None = None) -> Outline:
     """From the header, with no decoding."""
     with open_recording(path) as container:
+        if track is not None:
+            sound_stream(container, path, track)
         picture = picture_stream(container)
         ends = (
             seconds(packet.pts, packet.stream) - _origin_s(container) for packet in container.demux() if packet.stream
@@ -40,10 +42,10 @@ def read_outline(path: Path) -> Outline:
         )
 
 
-def stream_sound(path: Path) -> Iterator[np.ndarray]:
+def stream_sound(path: Path, track: int | None = None) -> Iterator[np.ndarray]:
     """Short runs of float32 mono sound at 16 kHz. A hole in the recording is silence, so the rest keeps its time."""
     with open_recording(path) as container:
-        stream = sound_stream(container, path)
+        stream = sound_stream(container, path, track)
         rate = stream.codec_context.sample_rate or SAMPLE_RATE
         resampler = soxr.ResampleStream(rate, SAMPLE_RATE, num_channels=1)
         for run in _end_to_end(mono_chunks(container, stream, rate, path), _origin_s(container), rate):
@@ -54,8 +56,8 @@ def stream_sound(path: Path) -> Iterator[np.ndarray]:
 class SoundCursor:
     """Cuts pieces out of a recording's sound, front to back. It holds only the latest, and never seeks."""
 
-    def __init__(self, path: Path) -> None:
-        self._runs = stream_sound(path)
+    def __init__(self, path: Path, track: int | None = None) -> None:
+        self._runs = stream_sound(path, track)
         self._held = np.zeros(0, np.float32)
         self._position = 0  # of the sample after those held
 

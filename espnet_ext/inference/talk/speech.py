@@ -27,6 +27,8 @@ MOST_GAIN = 30.0
 class Speech(NamedTuple):
     spans: list[Span]
     frames: int  # of the whole recording
+    notes: tuple[str, ...] = ()  # for the user: damage that was skipped, and which audio track was read
+    track: int | None = None  # the audio track that the spans are of: give it to ``SoundCursor``
 
 
 @cache
@@ -46,10 +48,10 @@ def _raised(samples: np.ndarray) -> np.ndarray:
     return samples * max(1.0, LOUD / max(level, LOUD / MOST_GAIN))
 
 
-def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: None) -> Speech:
+def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: None, track: int | None = None) -> Speech:
     """Decodes all of the sound, so a damaged file is refused before any slow work."""
     silero, detector = _silero()
-    sound, probabilities = SoundCursor(path), []
+    sound, probabilities = SoundCursor(path, track), []
     for start in count(0, BLOCK):
         lead_in = min(start, LEAD_IN)
         samples = sound.read(start - lead_in, start + BLOCK)
@@ -68,4 +70,4 @@ def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: Non
         audio_length_samples=length,
     )
     spans = [Span(each["start"] // SAMPLES_PER_FRAME, -(-each["end"] // SAMPLES_PER_FRAME)) for each in found]
-    return Speech(spans, -(-length // SAMPLES_PER_FRAME))
+    return Speech(spans, -(-length // SAMPLES_PER_FRAME), (), track)
