@@ -9,15 +9,49 @@ from typing import Any
 
 from espnet_ext.errors import UserError
 
+# What Excel and Notepad write, with how much likelier each is among transcripts and term lists. A few bytes fit
+# several encodings: without the weights, £20 is read as Polish and a short Chinese word as Korean.
+_ENCODINGS = {
+    **dict.fromkeys(("utf-16", "utf-16-le", "utf-16-be", "gb18030"), 4),
+    "cp1252": 3,
+    **dict.fromkeys(("cp932", "cp949", "cp950", "cp1250", "cp1251", "cp1254"), 1),
+}
+
 
 def read_text(path: Path) -> str:
-    """UTF-8 text without its byte-order mark, with every line ending as ``\\n``."""
+    """The text in whatever encoding it was saved, without its byte-order mark, with every line ending as ``\\n``."""
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+        return decode_text(path.read_bytes(), path)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """The one place where users' bytes become text. ``path`` names them in a message."""
+    try:
+        text = data.decode(_encoding_of(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not text, or in mixed encodings. Save it as UTF-8.") from None
+    if "\0" in text:
+        raise UserError(f"{path} is not text (it has zero bytes). Save it as UTF-8.")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding_of(data: bytes) -> str:
+    if b"\0" not in data:  # UTF-16 of plain letters is valid UTF-8 too
+        text = data.decode(errors="ignore")
+        invalid = len(data) - len(text.encode())
+        if len(text) - len(text.encode("ascii", "ignore")) >= 2 * invalid:  # UTF-8, if with a damaged spot
+            return "utf-8"
+        data = b"\n".join(line for line in data.splitlines() if not line.isascii())  # the others tell nothing
+    import chardet
+
+    guesses = chardet.detect_all(
+        data, ignore_threshold=True, include_encodings=[*_ENCODINGS, "utf-8"], compat_names=False
+    )
+    best = max(guesses, key=lambda guess: guess["confidence"] * _ENCODINGS.get(guess["encoding"] or "", 1))
+    return best["encoding"] or "utf-8"
 
 
 def remove(path: Path) -> None:

@@ -16,10 +16,7 @@ class Row(NamedTuple):
 
 def read_rows(path: Path) -> Iterator[Row]:
     """Every line that is not blank. A line with only an id has the value ``""``."""
-    text = read_text(path)
-    if "\0" in text:  # UTF-16 without a byte-order mark decodes as UTF-8, with these between its letters
-        raise UserError(f"{path} is not UTF-8 text (it has zero bytes). Save it as UTF-8.")
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         # Joining files with cat leaves byte-order marks, which would hide inside an id.
         fields = line.removeprefix("\ufeff").split(maxsplit=1)
         if fields:

@@ -26,10 +26,9 @@ def test_unicode_line_separators_do_not_start_a_row(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-def test_utf16_is_refused_with_or_without_its_mark(encoding, tmp_path):
+def test_utf16_is_read_with_or_without_its_mark(encoding, tmp_path):
     (tmp_path / "text").write_text("u1 hello\n", encoding=encoding)
-    with pytest.raises(UserError, match="Save it as UTF-8"):
-        read_table(tmp_path / "text")
+    assert read_table(tmp_path / "text") == {"u1": "hello"}
 
 
 def test_a_repeated_id_is_named_with_its_line(tmp_path):

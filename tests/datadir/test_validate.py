@@ -28,7 +28,7 @@ def save(folder, changes):
         ({"text": "u1 a\n"}, "id u2: It has no row in text"),
         ({"text": "u1 a\nu2 b\nu3 c\n"}, "id u3: It has no row in video.scp"),
         ({"text": "u1 a\nu2 b\nu1 c\n"}, "line 3: the id u1 is repeated"),
-        ({"text": "u\x001\x00"}, "Save it as UTF-8"),
+        ({"text": "u1 a\nu2 b\0\n"}, "Save it as UTF-8"),
         ({"utt2spk": "u1 s\n"}, "id u2: It has no row in utt2spk"),
         ({"utt2spk": "u1 s\nu2 Li Wei\n"}, "line 2, id u2: Expected one speaker"),
         ({"video.scp": "u1 a.mp4\nu2\n"}, "id u2: There is no path"),

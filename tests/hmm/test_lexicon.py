@@ -96,8 +96,7 @@ def test_unreadable_and_huge_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="Cannot read"):
         Lexicon.read(tmp_path / "none")
     (tmp_path / "wide").write_text(KALDI, encoding="utf-16")
-    with pytest.raises(UserError, match="not UTF-8"):
-        Lexicon.read(tmp_path / "wide")
+    assert Lexicon.read(tmp_path / "wide").pronunciations == read(tmp_path, KALDI)
     monkeypatch.setattr(limits, "MOST_CHARACTERS", 10)
     with pytest.raises(UserError, match="over the limit"):
         read(tmp_path, KALDI)
