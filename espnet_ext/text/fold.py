@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import cache
 
 from espnet_ext.text.language import language_of
 from espnet_ext.text.normalise import HAN, normalise
@@ -16,6 +17,8 @@ _QUOTATION_MARK = re.compile(rf"'(?:(?<!{_LETTER}')|(?!{_LETTER}))")
 _SAME_NUMERALS = {"〇": "零", "两": "二", "幺": "一"}
 _SAME = {"’": "'", "ʼ": "'"}
 _SAID_OR_INSIDE_WORDS = "@#&%'"
+_TURKISH_I = re.compile("[ıİ]")  # where these are written, the small letter of I is ı
+_JOINERS = "\u200c\u200d"  # they shape Persian and Indic letters, and are not said
 
 
 class _SpacesForMarks(dict[int, str]):
@@ -55,6 +58,10 @@ def fold_sides(
     """
     has_letters = any(character.isalpha() for text in references.values() for character in text)
     language = language_of((references if has_letters else hypotheses).values())
+    if language == "other" and any(map(_TURKISH_I.search, [*references.values(), *hypotheses.values()])):
+        references, hypotheses = (
+            {key: text.replace("I", "ı") for key, text in side.items()} for side in (references, hypotheses)
+        )
     said = folded(references, language)
     heard = {}
     for key, text in hypotheses.items():
@@ -65,18 +72,19 @@ def fold_sides(
 
 
 def _reading(number: re.Match[str], language: Language, reference: str) -> str:
-    """The reading that the reference has, and of several the one with the same neighbours."""
+    """The reading that the reference has, and of several the one with the same neighbours, then the longest."""
     choices = readings(number, language)
     if len(choices) == 1 or not reference:
         return choices[0]
     before = number.string[max(number.start() - 2, 0) : number.start()].strip()[-1:]
     after = number.string[number.end() : number.end() + 2].strip()[:1]
 
-    def fit(choice: str) -> int:
+    def fit(choice: str) -> tuple[int, int]:
         words = _folded(choice, language)
-        if not _said_alone(words, language).search(reference):
-            return 0
-        return 1 + sum(_folded(phrase, language) in reference for phrase in (before + choice, choice + after))
+        if words not in reference or not _said_alone(words, language).search(reference):
+            return 0, 0
+        phrases = (before + choice, choice + after)
+        return 1 + sum(_folded(phrase, language) in reference for phrase in phrases), len(words)
 
     return max(choices, key=fit)
 
@@ -88,8 +96,12 @@ def _with_usual_readings(heard: str, written: str, said: str, language: Language
     prepared, spoken = _prepare(written, language)
     for number in NUMBER[spoken].finditer(prepared):
         usual, *others = (_folded(choice, spoken) for choice in readings(number, spoken))
-        for other in others:
-            if heard.count(usual) < said.count(usual) and other not in said.replace(usual, " "):
+        for other in sorted(others, key=len, reverse=True):
+            if usual in other:  # "to five" for the 5 of 3-5
+                is_in_its_place = other not in said
+            else:
+                is_in_its_place = heard.count(usual) < said.count(usual) and other not in said.replace(usual, " ")
+            if is_in_its_place and other in heard:
                 heard = _said_alone(other, spoken).sub(usual, heard, count=1)
     return heard
 
@@ -117,7 +129,7 @@ def origins(text: str, language: Language) -> list[range]:
             sources += [range(count, count + length)] * len(words)
             place, count = number.end(), count + length
     kept = zip(_unpunctuated("".join(pieces), spoken), sources, strict=True)
-    return [source for character, source in kept if character != " "]
+    return [source for character, source in kept if character != " " for _ in _caseless(character)]
 
 
 def _prepare(text: str, language: Language) -> tuple[str, Language]:
@@ -129,12 +141,19 @@ def _prepare(text: str, language: Language) -> tuple[str, Language]:
 
 
 def _folded(text: str, language: Language) -> str:
-    return " ".join(_unpunctuated(text, language).split())
+    return " ".join("".join(map(_caseless, _unpunctuated(text, language))).split())
+
+
+@cache
+def _caseless(character: str) -> str:
+    """Capitals do not tell ß from ss, nor ς from σ."""
+    return "" if character in _JOINERS else unicodedata.normalize("NFKC", character.casefold().lower())
 
 
 def _unpunctuated(text: str, language: Language) -> str:
     """A space in place of each mark. The apostrophe inside a word stays, as do the marks of a number in digits."""
     spaced = _QUOTATION_MARK.sub(" ", text.translate(_SPACES_FOR_MARKS))
+    spaced = spaced.replace("i\u0307", "i" + _JOINERS[0])  # lowering İ leaves its dot behind
     if language != "other":
         for numeral, same in _SAME_NUMERALS.items():
             spaced = spaced.replace(numeral, same)

@@ -10,7 +10,9 @@ from espnet_ext.text.normalise import split_units
 from espnet_ext.text.script import script_of, to_script
 
 TEXTS = (
-    st.lists(st.sampled_from([*"0129.,:%$/ '’，。年两機器著aÉﬁ½℃①-\u0301\u200b", "2015", "st"])).map("".join)
+    st.lists(
+        st.sampled_from([*"0129.,:%$/ '’，。年两機器著aÉßİ£ﬁ½℃①-\u0301\u200b\u200d", "2015", "st", "km", "may "])
+    ).map("".join)
     | st.text()
 )
 
@@ -70,6 +72,27 @@ def errors(reference, hypothesis):
         ("room one hundred and five", "room 105"),
         ("in two thousand fifteen", "in 2015"),
         ("it is negative five degrees", "it is -5℃"),
+        ("it is three dollars and twenty five cents", "It is $3.25."),
+        ("only nine ninety nine today", "Only $9.99 today"),
+        ("just fifty pence", "just £0.50"),
+        ("about seven billion euros", "about €7 billion"),
+        ("a one and a half million dollar house", "a $1.5M house"),
+        ("it took a thousand dollars", "it took $1,000"),
+        ("on march twenty first we left", "On March 21, we left."),
+        ("on the fourth of july", "on 4 July"),
+        ("some twenty five hundred people", "some 2,500 people"),
+        ("a hundred and twenty people", "120 people"),
+        ("three to five days", "3-5 days"),
+        ("below point oh five", "below 0.05"),
+        ("about two thirds of them", "about 2/3 of them"),
+        ("at half past three", "at 3:30"),
+        ("on that day we ran ten kilometres", "on that day we ran 10 km"),
+        ("票价二十块", "票价¥20"),
+        ("融资三百万美元", "融资$300万"),
+        ("三到五天", "3-5天"),
+        ("三点半开会", "3:30开会"),
+        ("花了一千五", "花了1500"),
+        ("跑了五公里", "跑了5km"),
     ],
 )
 def test_digits_match_any_of_their_readings_on_either_side(words, digits):
@@ -84,6 +107,14 @@ def test_digits_match_any_of_their_readings_on_either_side(words, digits):
         ("it is -5", "it is 5"),
         ("es sind -5 Grad", "es sind 5 Grad"),
         ("三四个", "34个"),
+        ("it cost twenty dollars", "it cost £20"),
+        ("it is four dollars and fifteen cents", "it is $4.50"),
+        ("it is two dollars", "it is $2 million"),
+        ("we need third samples", "we need 3 samples"),
+        ("we need a sample", "we need 1 sample"),
+        ("花了一千五百五十", "花了1500"),
+        ("花了一千五百", "花了1005"),
+        ("bu çok sık", "bu çok sik"),
         ("两千五百年", "2000年"),
         ("三十华氏度", "30℃"),
         ("機械を使う", "机械を使う"),
@@ -91,6 +122,20 @@ def test_digits_match_any_of_their_readings_on_either_side(words, digits):
 )
 def test_what_differs_still_counts(one, another):
     assert errors(one, another) > 0 < errors(another, one)
+
+
+@pytest.mark.parametrize(
+    ("one", "another"),
+    [
+        ("DIE GROSSE STRASSE", "die große Straße"),
+        ("İstanbul Irmak IŞIK", "istanbul ırmak ışık"),
+        ("ΤΗΣ ΓΗΣ", "τησ γης"),
+        ("\u202bשלום\u200f עולם\u202c", "שלום עולם"),
+        ("\u200ewater car\u200dries sand\ufe0f", "water carries sand"),
+    ],
+)
+def test_letter_case_and_invisible_marks_are_no_errors(one, another):
+    assert errors(one, another) == errors(another, one) == 0
 
 
 def test_the_folded_reference_is_the_same_for_every_hypothesis():
