@@ -8,10 +8,12 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from espnet_ext.inference.talk.windows import Span
 from espnet_ext.media.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
 from espnet_ext.media.long_sound import SoundCursor
+from espnet_ext.media.loudness import amplified, envelope
 
 STEP = 512  # samples for each of the detector's probabilities
 BLOCK = 1000 * STEP  # judged at one time
@@ -21,7 +23,11 @@ THRESHOLD = 0.35
 SHORTEST_SPEECH_MS = 150
 SHORTEST_PAUSE_MS = 160  # longer than the silence inside a "p" or "t"
 LOUD = 0.1  # root mean square of ordinary speech
-MOST_GAIN = 30.0
+MOST_GAIN = 30.0  # of a whole block
+QUIET = 0.03  # loud syllables that stay under this after the block's gain are judged again, with a gain of their own
+LOUD_SYLLABLE = 0.2  # of ordinary speech
+FAINTEST_SYLLABLE = 2e-4  # a few steps of 16-bit sound
+LEAST_QUIET_SPEECH_STEPS = 15  # about 0.5 s; a breath in a pause, once raised, passes for less than that
 
 
 class Speech(NamedTuple):
@@ -48,16 +54,32 @@ def _raised(samples: np.ndarray) -> np.ndarray:
     return samples * max(1.0, LOUD / max(level, LOUD / MOST_GAIN))
 
 
+def _speech_probabilities(samples: np.ndarray) -> np.ndarray:
+    """One for each ``STEP``. One gain for all would lose a quiet speaker beside a loud one, or after a jingle."""
+    detector, raised = _silero()[1], _raised(samples)
+    probabilities: np.ndarray = detector.audio_forward(raised)
+    frame_of_step = np.arange(len(probabilities)) * STEP // SAMPLES_PER_FRAME
+    quiet_parts, part_count = ndimage.label(envelope(raised)[frame_of_step] < QUIET)
+    if not part_count:
+        return probabilities
+    gains = np.maximum(1, LOUD_SYLLABLE / np.maximum(envelope(samples), FAINTEST_SYLLABLE))
+    levelled = detector.audio_forward(amplified(samples, gains))
+    for part in ndimage.find_objects(quiet_parts):
+        if np.count_nonzero(levelled[part] > THRESHOLD) >= LEAST_QUIET_SPEECH_STEPS:
+            probabilities[part] = np.maximum(probabilities[part], levelled[part])
+    return probabilities
+
+
 def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: None, track: int | None = None) -> Speech:
     """Decodes all of the sound, so a damaged file is refused before any slow work."""
-    silero, detector = _silero()
+    silero = _silero()[0]
     sound, probabilities = SoundCursor(path, track), []
     for start in count(0, BLOCK):
         lead_in = min(start, LEAD_IN)
         samples = sound.read(start - lead_in, start + BLOCK)
         length = start - lead_in + len(samples)
         if length > start:
-            probabilities.append(detector.audio_forward(_raised(samples))[lead_in // STEP :])
+            probabilities.append(_speech_probabilities(samples)[lead_in // STEP :])
         report(length / SAMPLE_RATE)
         if length < start + BLOCK:
             break
