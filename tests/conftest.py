@@ -27,6 +27,15 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--install",
+        choices=("wheel", "git", "lowest"),
+        default="wheel",
+        help="how tests/starter/test_installed.py installs the package; see docs/install.md",
+    )
+
+
 def pytest_collection_modifyitems(config, items):
     """CI never has a GPU, and a skip there means a broken set-up, so what needs one is deselected instead."""
     if needing := [item for item in items if item.get_closest_marker("cuda")]:

@@ -1,4 +1,4 @@
-"""Check the installation: list what is present, what is missing, and each fix."""
+"""Check the installation: load every library, train and search, and give a fix for each fault."""
 
 import argparse
 import contextlib
@@ -7,7 +7,11 @@ import importlib.metadata
 import importlib.util
 import io
 import platform
+import re
+import shlex
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -16,6 +20,7 @@ from typing import NamedTuple
 # Each package that pyproject.toml requires, and a module whose import shows that it works.
 LIBRARIES = {
     "av": "av",
+    "charset-normalizer": "charset_normalizer",
     "espnet": "espnet2.tasks.asr",
     "espnet-model-zoo": "espnet_model_zoo.downloader",
     "filelock": "filelock",
@@ -33,12 +38,14 @@ LIBRARIES = {
     "onnxruntime": "onnxruntime",
     "opencc": "opencc",
     "opencv-contrib-python": "cv2",
+    "openpyxl": "openpyxl",
     "paddleocr": "paddleocr",
     "pillow": "PIL.Image",
     "pydantic": "pydantic",
     "pypdfium2": "pypdfium2",
     "pypinyin": "pypinyin",
     "pyspellchecker": "spellchecker",
+    "python-pptx": "pptx",
     "pyyaml": "yaml",
     "rapidfuzz": "rapidfuzz",
     "requests": "requests",
@@ -55,8 +62,10 @@ LIBRARIES = {
     "torchaudio": "torchaudio",
     "tqdm": "tqdm",
     "transformers": "transformers",
+    "typeguard": "typeguard",
     "unicode-rbnf": "unicode_rbnf",
     "webvtt-py": "webvtt",
+    "wordfreq": "wordfreq",
 }
 OPENCV_BUILDS = ("opencv-contrib-python", "opencv-contrib-python-headless", "opencv-python", "opencv-python-headless")
 FACE_MODELS = (
@@ -64,7 +73,7 @@ FACE_MODELS = (
     "face_detection/face_detection_full_range_sparse.tflite",
     "face_landmark/face_landmark.tflite",
 )
-REINSTALL = "Delete tools/venv and run tools/setup.sh."
+REINSTALL = "Install again in a new environment; in a checkout, delete tools/venv and run tools/setup.sh."
 
 
 class Missing(Exception):
@@ -121,6 +130,17 @@ def probe_compiled_loops() -> str:
     return "numba has a folder for their compiled code"
 
 
+def probe_training() -> str:
+    """In a process of its own, since ESPnet's trainer takes over the logging and a wrong build may crash."""
+    command = [sys.executable, "-P", "-m", "espnet_ext.systems.vsr.self_test"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        # A traceback's last line may be the middle of a message, so the exception's own line is looked for.
+        errors = re.findall(r"^[\w.]+(?:Error|Exception)\b.*", done.stderr, re.MULTILINE)
+        raise Missing(f"{errors[-1] if errors else f'status {done.returncode}'}; to see it all: {shlex.join(command)}")
+    return "a language model and a lip reader each took a step, and a beam search ran with both"
+
+
 def probe_gpu() -> str:
     torch = importlib.import_module("torch")
     if not torch.cuda.is_available():
@@ -140,6 +160,7 @@ def probe_sctk() -> str:
 def list_checks() -> list[Check]:
     fixes = {
         "opencv-contrib-python": f"{REINSTALL} It installs one OpenCV, headless where libGL or glib is missing.",
+        "torchaudio": f"With torch 2.11.0, install torchaudio 2.11.0. Otherwise: {REINSTALL}",
     }
     return [
         Check("Python", probe_python, "Run tools/setup.sh, which finds or obtains 3.12, and use tools/venv/bin/avsr."),
@@ -150,6 +171,7 @@ def list_checks() -> list[Check]:
         Check("face models", probe_face_models, f"{REINSTALL} They come inside MediaPipe 0.10.14."),
         Check("H.264", probe_h264, f"{REINSTALL} PyAV's wheel has both codecs."),
         Check("HMM loops", probe_compiled_loops, "Set NUMBA_CACHE_DIR to a folder that you may write in."),
+        Check("training", probe_training),
         Check(
             "GPU",
             probe_gpu,

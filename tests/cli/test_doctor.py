@@ -16,12 +16,22 @@ def states(output):
 @pytest.fixture
 def two_libraries(monkeypatch):
     monkeypatch.setattr(doctor, "LIBRARIES", {"soxr": "soxr", "tqdm": "tqdm"})
+    monkeypatch.setattr(doctor, "probe_training", lambda: "left out")
 
 
-def test_this_installation_is_whole(capsys):
-    assert main(["doctor"]) == 0
-    found = states(capsys.readouterr().out)
-    assert {found[name] for name in [*doctor.LIBRARIES, "Python", "face", "H.264", "HMM"]} == {"ok"}
+def test_a_fault_that_only_training_shows_is_found(monkeypatch, tmp_path, capsys):
+    """A whole installation is checked where one is made, in tests/starter."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "from espnet2.train.collate_fn import CommonCollateFn\n"
+        "def refuse(*_): raise TypeError('the batch is not a tuple')\n"
+        "CommonCollateFn.__call__ = refuse\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(doctor, "LIBRARIES", {"espnet": "espnet2"})
+    assert main(["doctor"]) == 1
+    output = capsys.readouterr().out
+    assert [name for name, state in states(output).items() if state == "MISSING"] == ["training"]
+    assert "TypeError: the batch is not a tuple" in output
 
 
 def test_every_required_package_is_checked():

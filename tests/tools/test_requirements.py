@@ -1,7 +1,10 @@
 """pyproject.toml, the lock and the page of licences agree."""
 
+import ast
 import re
+import sys
 import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -26,6 +29,30 @@ def test_the_lock_meets_every_requirement():
         wanted = Requirement(line)
         versions = [version for name, version in LOCKED if name == canonicalize_name(wanted.name)]
         assert versions and all(version in wanted.specifier for version in versions), f"{line}: run tools/lock.sh"
+
+
+def test_every_library_that_the_package_imports_is_declared():
+    modules = set()
+    for file in (ROOT / "espnet_ext").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules.update(each.name.partition(".")[0] for each in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    lines = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["tts"]
+    declared, providers = {canonicalize_name(Requirement(line).name) for line in lines}, packages_distributions()
+    libraries = modules - sys.stdlib_module_names - {"espnet_ext"}
+    assert {"torch", "yaml", "typeguard"} <= libraries
+    packages = {
+        module: {canonicalize_name(name).removesuffix("-headless") for name in providers.get(module, ())}
+        for module in libraries
+    }
+    assert {module for module in libraries if not packages[module] & declared} == set()
+
+
+def test_every_dependency_has_a_lower_bound():
+    bounds = {line: {each.operator for each in Requirement(line).specifier} for line in PROJECT["dependencies"]}
+    assert [line for line, operators in bounds.items() if not operators & {">=", "=="}] == []
 
 
 def test_the_lock_holds_only_released_versions_and_one_opencv():
