@@ -1,6 +1,7 @@
 """Reading users' text files, and writing files so that a kill never leaves half of one."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -54,6 +55,11 @@ def _encoding_of(data: bytes) -> str:
     return best["encoding"] or "utf-8"
 
 
+def state_folder() -> Path:
+    """Where what must outlast a command is kept."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "avsr"
+
+
 def remove(path: Path) -> None:
     """Delete a file, link or folder, if there is one."""
     if path.is_dir() and not path.is_symlink():
@@ -63,20 +69,25 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, suffix: str | None = None) -> Iterator[Path]:
     """Yield a scratch path beside ``path``; what is written there replaces ``path`` on success.
 
-    The scratch path keeps the suffix, for writers that choose a format by it. It may become a
+    The scratch path keeps the suffix, or ends in ``suffix``, for writers that choose a format by it. It may become a
     file, a link or a folder. Only a folder replaces a folder.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial.{path.name}")
+    scratch = path.with_name(f".partial.{path.name}{'' if suffix in (None, path.suffix) else suffix}")
+    earlier = path.with_name(f".partial.earlier.{path.name}")
     remove(scratch)
     try:
         yield scratch
-        if scratch.is_dir() and not scratch.is_symlink():
-            remove(path)
-        scratch.replace(path)
+        if scratch.is_dir() and not scratch.is_symlink() and os.path.lexists(path):
+            remove(earlier)
+            path.rename(earlier)  # deleting takes long enough to be interrupted
+            scratch.replace(path)
+            remove(earlier)
+        else:
+            scratch.replace(path)
     finally:
         remove(scratch)
 

@@ -9,6 +9,7 @@ Of the other releases, only visual-only models are converted. The weights keep t
 import argparse
 import contextlib
 import io
+from functools import partial
 from pathlib import Path
 
 from espnet_ext.errors import UserError, name_some
@@ -19,7 +20,7 @@ _WHISPER_MARK = "decoder.token_embedding.weight"  # a weight that no other relea
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoint", type=Path, metavar="CHECKPOINT", help="a released .pt, a state dict (.pth) or Lightning's .ckpt")
-    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new folder for the packed model")
+    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="the folder for the packed model")
     add = parser.add_argument_group("Whisper-Flamingo").add_argument
     add("--whisper", metavar="FOLDER|HUB_NAME", help="the Whisper that it started from (default: OpenAI's of its size)")
     add = parser.add_argument_group("Auto-AVSR and CNVSRC").add_argument
@@ -30,12 +31,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from espnet_ext.inference.packed import DESCRIPTION
     from espnet_ext.inference.released.units import read_tokens
+    from espnet_ext.outputs import OutputFolder
 
     folder = args.checkpoint.parent if args.checkpoint.suffix in (".safetensors", ".json") else args.checkpoint
     if (folder / DESCRIPTION).is_file():
         raise UserError(f"{folder} is already a packed model. Give it as it is to 'avsr transcribe --model'.")
-    if args.output.exists(follow_symlinks=False):
-        raise UserError(f"{args.output} already exists. Give a new folder with -o, or remove that one.")
+    output = OutputFolder(args.output, [args.checkpoint, args.units, args.pieces, args.whisper and Path(args.whisper)])
+    output.check()
     tokens = read_tokens(args.units, args.pieces) if args.units else None
 
     from espnet_ext.inference.released.checkpoint import read_checkpoint, unpickle
@@ -52,18 +54,20 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(checkpoint, FairseqFile):
         if args.units or args.pieces:
             raise UserError(f"{file.path} is a fairseq file, which holds its own tokens. Remove --units and --pieces.")
-        account = av_hubert.convert(checkpoint, args.output)
+        convert = partial(av_hubert.convert, checkpoint)
     elif is_whisper:
         if args.units or args.pieces:
             raise UserError(f"{file.path} is a Whisper, which has tokens of its own. Remove --units and --pieces.")
-        account = whisper_flamingo.convert(checkpoint, args.whisper, args.output)
+        convert = partial(whisper_flamingo.convert, checkpoint, args.whisper)
     elif tokens is None:
         raise UserError(
             f"{file.path} is not a whole AV-HuBERT file, with cfg and model. If it is from Auto-AVSR or CNVSRC, "
             "give its unigram5000_units.txt or char_units.txt with --units."
         )
     else:
-        account = conversion.convert(checkpoint, tokens, args.output)
+        convert = partial(conversion.convert, checkpoint, tokens)
+    with output.writing() as folder:
+        account = convert(folder)
     with_tokens = f", with {len(account.tokens.symbols)} tokens" if account.tokens else ""
     print(f"Mapped {account.mapped} weights{with_tokens}.")
     for reason, names in account.dropped.items():

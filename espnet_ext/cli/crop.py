@@ -14,10 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o",
         "--output",
-        type=Path,
         required=True,
         metavar="OUT",
-        help=".npy (uint8 RGB, frames first), .mp4 (25 fps, silent) or .png (a contact sheet)",
+        help=".npy (uint8 RGB, frames first), .mp4 (25 fps, silent) or .png (a contact sheet); a FOLDER/ gets .npy",
     )
     parser.add_argument("--size", type=int, default=96, help="field of view: 48, 64, 80, 96 or 112 (default: 96)")
     parser.add_argument("--speed", type=float, default=1.0, help="speed factor, such as 0.9 or 1.1 (default: 1.0)")
@@ -37,12 +36,12 @@ def run(args: argparse.Namespace) -> int:
     from espnet_ext.augment.speed import change_speed, check_speed
     from espnet_ext.datadir.region import parse_region
     from espnet_ext.datadir.utterance import Utterance
-    from espnet_ext.files import replacing
     from espnet_ext.lips.contact_sheet import write_contact_sheet
     from espnet_ext.lips.extract import Lips, extract_lips
     from espnet_ext.lips.geometry import CROP_SIZES, centre_crop
     from espnet_ext.lips.settings import CropSettings
     from espnet_ext.media.mux import write_mp4
+    from espnet_ext.outputs import OutputFile
 
     settings = CropSettings(source="mouth" if args.mouth else "face")
     sizes = [size for size in CROP_SIZES if size <= settings.view]
@@ -54,7 +53,10 @@ def run(args: argparse.Namespace) -> int:
     if args.landmarks and args.region:
         raise UserError("--landmarks already says where the face is. Leave out --region.")
     check_speed(args.speed)
-    _check_output(args.output, [args.video, args.landmarks])
+    output = OutputFile(args.output, f"{args.video.stem}.npy", [args.video, args.landmarks])
+    if (kind := output.path.suffix.lower() or (".npy" if output.is_stream else "")) not in FORMATS:
+        raise UserError(f"Cannot tell the format of {output.path}. End its name with one of {', '.join(FORMATS)}.")
+    output.check()
     region = None if args.region is None else parse_region(args.region)
 
     name = args.video.stem
@@ -63,26 +65,13 @@ def run(args: argparse.Namespace) -> int:
         print(f"{args.video}: {note}", file=sys.stderr)
     frames = change_speed(centre_crop(lips.frames, args.size), args.speed)
 
-    kind = args.output.suffix.lower()
-    try:
+    with output.writing() as scratch:
         if kind == ".png":
-            write_contact_sheet({name: Lips(frames, change_speed(lips.face_found, args.speed))}, args.output)
+            write_contact_sheet({name: Lips(frames, change_speed(lips.face_found, args.speed))}, scratch)
         elif kind == ".mp4":
-            write_mp4(frames, args.output)
+            write_mp4(frames, scratch)
         else:
-            with replacing(args.output) as scratch, scratch.open("wb") as file:
+            with scratch.open("wb") as file:
                 np.save(file, frames)
-    except OSError as error:
-        raise UserError(f"Cannot write {args.output}: {error.strerror}. Choose another place with -o.") from None
-    print(f"{args.output}: {len(frames)} frames of {args.size}x{args.size}", file=sys.stderr)
+    print(f"{output.path}: {len(frames)} frames of {args.size}x{args.size}", file=sys.stderr)
     return 0
-
-
-def _check_output(output: Path, inputs: list[Path | None]) -> None:
-    if output.suffix.lower() not in FORMATS:
-        raise UserError(f"Cannot tell the format of {output}. End its name with one of {', '.join(FORMATS)}.")
-    if output.is_dir():
-        raise UserError(f"{output} is a folder. Give the name of a file with -o.")
-    for path in filter(None, inputs):
-        if output.exists() and path.exists() and output.samefile(path):
-            raise UserError(f"Writing {output} would destroy the input {path}. Choose another name with -o.")

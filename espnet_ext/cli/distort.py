@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DATA", help="a data folder")
     add("condition", metavar="CONDITION", help="such as eta70_mu80, babble_0db or video_blur_mu40; or a YAML file")
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="a new folder")
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for the copy")
     add("--noise", type=Path, metavar="DIR", help="MUSAN, or any sound files (default: babble of DATA's utterances)")
     add("--noise_part", choices=("train", "dev", "test"), help="only the files that a recipe would use for that set")
     add("--seed", type=int, default=0, help="default: 0")
@@ -40,10 +40,10 @@ def run(args: argparse.Namespace) -> int:
     from espnet_ext.datadir.utterance import with_video_sound
     from espnet_ext.lips.settings import CropSettings
     from espnet_ext.lips.store import CropStore
+    from espnet_ext.outputs import OutputFolder
 
-    output: Path = args.output.resolve()
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise UserError(f"{args.output} exists and is not an empty folder. Name a new one with -o.")
+    output = OutputFolder(args.output, [args.folder, args.noise, args.crops])
+    output.check()
     if args.noise_part and not args.noise:
         raise UserError("--noise_part chooses among the files of --noise. Give that too.")
     distortions = read_condition(args.condition)
@@ -52,11 +52,13 @@ def run(args: argparse.Namespace) -> int:
     noise = NoiseFolder(args.noise, args.noise_part) if args.noise else None
     utterances = with_video_sound(read_folder(args.folder, args.allow_pipes))
     is_mouth = args.mouth or read_picture_kind(args.folder) == "mouth"
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".crops.", dir=output.parent) as scratch:
+    beside = args.output.resolve().parent
+    beside.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".crops.", dir=beside) as scratch:
         if not args.crops:
             crop_all(utterances, Path(scratch), CropSettings(source="mouth" if is_mouth else "face"), args.allow_pipes)
         store = CropStore(args.crops or Path(scratch))
-        write_copy(output, utterances, store, distortions, noise, args.seed, args.draw, not args.manifest_only)
+        with output.writing() as folder:
+            write_copy(folder, utterances, store, distortions, noise, args.seed, args.draw, not args.manifest_only)
     print(args.output)
     return 0

@@ -4,7 +4,8 @@
   avsr import talks --subtitles -o data                  each cue of talk.srt or talk.vtt is an utterance
   avsr import new_videos --unlabelled -o data            data/eval, which a recipe transcribes
 
-The sets share no speaker and no video. The videos are not copied, and no existing set is replaced.
+The sets share no speaker and no video. The videos are not copied.
+A set is replaced only by the same command, and only if it has not been edited.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from espnet_ext.datadir.set_names import is_for_training
 from espnet_ext.errors import UserError
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("folder", type=Path, metavar="FOLDER", help="the videos, at any depth; for --av_hubert, the manifests")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="where the data folders go")
     add = parser.add_argument_group("transcripts (one of)").add_mutually_exclusive_group(required=True).add_argument
-    add("--table", type=Path, metavar="FILE", help="CSV, TSV or Kaldi text: id, text, [speaker, start, end, set]")
+    add("--table", type=Path, metavar="FILE", help="xlsx, CSV or Kaldi text: id, text, [speaker, start, end, set]")
     add("--subtitles", nargs="?", const="", metavar="DIR", help=".srt or .vtt files (default: beside the videos)")
     add("--unlabelled", action="store_true", help="there are none")
     add("--av_hubert", action="store_true", help="AV-HuBERT's .tsv and .wrd files")
@@ -59,7 +61,9 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--auto_avsr and --units go together: the units file turns the lists' numbers into text.")
     if args.set is not None and not re.fullmatch(r"\w[\w-]*", args.set):
         raise UserError(f"A set cannot be named {args.set!r}. Use letters, digits, _ and -.")
-    if args.unlabelled and args.set in ("train", "dev"):
+    if args.set not in (None, "train") and re.fullmatch(r"train(ing)?[-_]?\d*", args.set, re.IGNORECASE):
+        raise UserError(f"No recipe would train on a set named {args.set}. Name it train, or extra1, extra2 and so on.")
+    if args.unlabelled and args.set and (args.set == "dev" or is_for_training(args.set)):
         raise UserError(f"The {args.set} set needs transcripts. Give an unlabelled set another name, such as eval.")
     if re.search(r"[\s/]", args.id_prefix):
         raise UserError("--id_prefix cannot hold a space or a slash.")
@@ -89,16 +93,24 @@ def _finish(utterance: "Utterance", args: argparse.Namespace) -> "Utterance":
     return with_speaker(utterance, args.speaker_from, args.folder.absolute())
 
 
+def _origin(args: argparse.Namespace) -> object:
+    """Equal for two runs of one command."""
+    return [Path.cwd(), {name: value for name, value in vars(args).items() if not callable(value)}]
+
+
 def _shares(args: argparse.Namespace, given_sets: set[str | None]) -> dict[str, float]:
     """The sets to hold out. Sets that the input names are kept, and dev is added if a recipe would lack it."""
     from espnet_ext.importing.output import existing_sets
+    from espnet_ext.outputs import OutputFolder
 
     if args.set or args.unlabelled:
         names = []
     elif None in given_sets:
         names = ["dev", "test"]
     else:
-        names = ["dev"] if "train" in given_sets and "dev" not in {*given_sets, *existing_sets(args.output)} else []
+        is_own = OutputFolder(args.output / "dev", origin=_origin(args)).is_current()
+        has_dev = "dev" in given_sets or ("dev" in existing_sets(args.output) and not is_own)
+        names = ["dev"] if "train" in given_sets and not has_dev else []
     for name in ("dev", "test"):
         if getattr(args, name) and name not in names:
             raise UserError(f"--{name} has no use here: the input or the other options already settle the sets.")
@@ -148,7 +160,7 @@ def run(args: argparse.Namespace) -> int:
                 len(read),
             )
     sets = dict(sorted(sets.items(), key=lambda item: (item[0] != "train", item[0])))
-    write_sets(args.output, sets, bool(args.mouth or args.av_hubert or args.auto_avsr), found.left_out)
+    write_sets(args.output, sets, bool(args.mouth or args.av_hubert or args.auto_avsr), found.left_out, _origin(args))
 
     _report_left_out(found.left_out, f", all in {args.output / next(iter(sets)) / LEFT_OUT}")
     if not args.drop_punctuation and any(each.text and each.text != drop_punctuation(each.text) for each in read):

@@ -6,17 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from espnet_ext.datadir.tables import read_table, write_table
+from espnet_ext.datadir.tables import format_table
+from espnet_ext.datadir.texts import read_texts
 from espnet_ext.errors import UserError, name_some
 
 if TYPE_CHECKING:
+    from espnet_ext.outputs import OutputFile
     from espnet_ext.scoring.transcripts import Transcript
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("hypotheses", metavar="HYP", nargs="+", type=Path, help="'id text' files, best system first")
     parser.add_argument("--unit", choices=["char", "word"], required=True, help="what the systems vote on")
-    parser.add_argument("-o", "--output", metavar="OUT", type=Path, required=True, help="the fused 'id text' file")
+    parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the fused 'id text' file")
     parser.add_argument(
         "--no_fold",
         dest="fold",
@@ -40,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from espnet_ext.scoring.command_checks import warn, warn_about_text, writing
+    from espnet_ext.scoring.command_checks import warn, warn_about_text
     from espnet_ext.scoring.fusion_order import choose_fusion
     from espnet_ext.scoring.rover import Method, RoverSettings, rover
     from espnet_ext.scoring.transcripts import has_confidences
@@ -49,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     if numbers and (args.method != "confidence" or args.dev_ref):
         raise UserError("--alpha and --null-confidence go with --method confidence, and not with --dev-ref.")
     settings = replace(RoverSettings(args.method or "votes"), **numbers)
-    _check_files(args)
+    output = _check_files(args)
     method = args.method or (None if args.dev_ref else "votes")
     systems = [_read(path, method) for path in args.hypotheses]
     ids = {key for system in systems for key in system}
@@ -66,7 +68,9 @@ def run(args: argparse.Namespace) -> int:
         dev = {name: _read(path, method) for name, path in zip(names, args.dev_hyp, strict=True)}
         usable: list[Method] = ["confidence", "votes"] if all(map(has_confidences, systems)) else ["votes"]
         methods = [args.method] if args.method else usable
-        fusion = choose_fusion(dev, read_table(args.dev_ref), args.unit, methods, args.engine, args.fold)
+        fusion = choose_fusion(
+            dev, read_texts(args.dev_ref, column="reference"), args.unit, methods, args.engine, args.fold
+        )
         order = [names.index(name) for name in fusion.order]
         systems, settings = [systems[index] for index in order], fusion.settings
         options = f"--method {settings.method}" + f" --alpha {settings.alpha}" * (settings.method == "confidence")
@@ -74,13 +78,14 @@ def run(args: argparse.Namespace) -> int:
         print(f"Chosen on dev, at {fusion.dev_error_rate:.2f} % errors: {chosen} {options}", file=sys.stderr)
 
     fused = rover(systems, args.unit, settings, args.engine, args.fold)
-    with writing(args.output):
-        write_table(args.output, fused)
+    if output.holds_something() and not any(fused.values()):
+        raise UserError(f"The systems gave no text, so {output.path} is kept as it was.")
+    output.write_text(format_table(fused))
     return 0
 
 
-def _check_files(args: argparse.Namespace) -> None:
-    from espnet_ext.scoring.command_checks import check_output
+def _check_files(args: argparse.Namespace) -> "OutputFile":
+    from espnet_ext.outputs import OutputFile
     from espnet_ext.scoring.transcripts import confidence_path
 
     dev_files = args.dev_hyp or []
@@ -90,19 +95,21 @@ def _check_files(args: argparse.Namespace) -> None:
             "and in the same order."
         )
     hypotheses = [*args.hypotheses, *dev_files]
-    check_output(args.output, [*hypotheses, *map(confidence_path, hypotheses), *filter(None, [args.dev_ref])])
-    if confidence_path(args.output).exists():
+    output = OutputFile(args.output, "fused.txt", [*hypotheses, *map(confidence_path, hypotheses), args.dev_ref])
+    output.check()
+    if confidence_path(output.path).exists():
         raise UserError(
-            f"{confidence_path(args.output)} would be read as the confidences of the fused text. "
+            f"{confidence_path(output.path)} would be read as the confidences of the fused text. "
             "Delete it, or choose another output name."
         )
+    return output
 
 
 def _read(path: Path, method: str | None) -> dict[str, "Transcript"]:
     from espnet_ext.scoring.transcripts import Transcript, confidence_path, read_transcripts
 
     if method == "votes":
-        return {key: Transcript(text) for key, text in read_table(path).items()}
+        return {key: Transcript(text) for key, text in read_texts(path).items()}
     transcripts = read_transcripts(path)
     lacking = [key for key, each in transcripts.items() if each.text and each.confidences is None]
     if method == "confidence" and lacking:

@@ -5,12 +5,12 @@ import json
 import sys
 from pathlib import Path
 
-from espnet_ext.datadir.tables import read_table
+from espnet_ext.datadir.texts import read_texts
 from espnet_ext.errors import UserError, name_some
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("reference", metavar="REF", type=Path, help="what was said: one 'id text' row a line")
+    parser.add_argument("reference", metavar="REF", type=Path, help="what was said: 'id text' rows, CSV or .xlsx")
     parser.add_argument("hypothesis", metavar="HYP", type=Path, help="what was recognised, in the same form")
     parser.add_argument("--unit", choices=["char", "word"], required=True, help="char for CER, word for WER")
     parser.add_argument(
@@ -30,12 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--system", help="the row's system (default: HYP)")
     parser.add_argument("--set", help="the row's set (default: REF)")
     parser.add_argument("--condition", default="clean", help="the row's condition (default: clean)")
-    parser.add_argument("--sclite-report", metavar="FILE", type=Path, help="also write sclite's report; needs SCTK")
+    parser.add_argument("--sclite-report", metavar="FILE", help="also write sclite's report; needs SCTK")
     parser.add_argument("--utt2spk", metavar="FILE", type=Path, help="'id speaker' rows, for that report's tables")
 
 
 def run(args: argparse.Namespace) -> int:
-    from espnet_ext.scoring.command_checks import check_output, warn, warn_about_text, writing
+    from espnet_ext.outputs import OutputFile
+    from espnet_ext.scoring.command_checks import warn, warn_about_text
     from espnet_ext.scoring.errors import check_ids, score
     from espnet_ext.scoring.sctk import write_sclite_report
     from espnet_ext.scoring.term_tables import read_terms
@@ -45,7 +46,12 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--utt2spk only groups the rows of sclite's report. Add --sclite-report FILE.")
     if args.utt2slide and not args.terms:
         raise UserError("--utt2slide only says whose terms are whose. Add --terms FILE.")
-    references, hypotheses = read_table(args.reference), read_table(args.hypothesis)
+    inputs = [args.reference, args.hypothesis, args.utt2spk, args.terms, args.utt2slide]
+    report = OutputFile(args.sclite_report, f"{args.hypothesis.name}.sclite", inputs) if args.sclite_report else None
+    if report:
+        report.check()
+    references = read_texts(args.reference, column="reference")
+    hypotheses = read_texts(args.hypothesis, references)
     if not any(references.values()):
         raise UserError(f"{args.reference} has no text to score against. Each line is an id, a space and the text.")
     check_ids(references, hypotheses, str(args.reference), str(args.hypothesis))
@@ -61,14 +67,10 @@ def run(args: argparse.Namespace) -> int:
             f"{args.hypothesis} lacks {len(result.missing)} of {len(references)} ids, "
             f"which score as deletions: {name_some(result.missing, 20)}."
         )
-    if args.sclite_report:
-        check_output(
-            args.sclite_report,
-            filter(None, [args.reference, args.hypothesis, args.utt2spk, args.terms, args.utt2slide]),
-        )
-        speakers = read_table(args.utt2spk) if args.utt2spk else {}
-        with writing(args.sclite_report):
-            write_sclite_report(references, hypotheses, args.unit, speakers, args.sclite_report)
+    if report:
+        speakers = read_texts(args.utt2spk, references, "speaker") if args.utt2spk else {}
+        with report.writing() as scratch:
+            write_sclite_report(references, hypotheses, args.unit, speakers, scratch)
 
     row = result.as_row() | (by_terms.as_row() if by_terms else {})
     if args.json:

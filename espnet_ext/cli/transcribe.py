@@ -5,22 +5,27 @@ A run that was killed goes on where it stopped when the same command is given ag
 
 As text, it writes one "id words" line a file; the id is the file's name without its ending.
 A file that cannot be read is named on standard error, keeps an empty line, and makes the status 1.
+No file that you made or edited is replaced, and a run that fails or finds no speech takes no text away.
 An audio-visual model goes on with one stream where the other is missing, and says so on standard error.
 """
 
 import argparse
 import json
 import logging
-import sys
 import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from espnet_ext.errors import ClipError, UserError, find_repeated, name_some
+from espnet_ext.files import read_text
+from espnet_ext.outputs import OutputFile, names_folder
 
 if TYPE_CHECKING:
     from espnet_ext.datadir.utterance import Region
+    from espnet_ext.inference.file_recogniser import FileRecogniser
+    from espnet_ext.inference.talk.journal import Journal
     from espnet_ext.inference.talk.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
@@ -28,10 +33,12 @@ log = logging.getLogger(__name__)
 SUBTITLES = ("srt", "vtt")
 FORMATS = ("text", *SUBTITLES, "json")
 LONG_FOR_A_SENTENCE_S = 60
+_ENDINGS = {"text": "txt"}  # of the formats that are not named after theirs
+_NO_SETTINGS = ("files", "output", "device", "run_verb")  # the arguments that do not change a recording's result
 
 
 class _Result(NamedTuple):
-    fields: dict[str, Any]  # of its row in the JSON; for subtitles, "text" is their file's
+    fields: dict[str, Any]  # of its row in the JSON; "subtitles" is their file's text
     notes: Sequence[str]
     length_s: float
 
@@ -48,7 +55,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o",
         "--output",
         metavar="OUT",
-        help="a file, or a FOLDER/ for subtitles (default: standard output)",
+        help="a file, or a FOLDER/ that gets a file for each recording (default: standard output)",
+    )
+    parser.add_argument(
+        "--track", type=int, metavar="N", help="the audio track, counted from 1 (default: the main one, unless silent)"
     )
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
     parser.add_argument("--beam_size", type=int, metavar="N", help="1 is fastest (default: the model's own)")
@@ -57,11 +67,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     whisper = parser.add_argument_group("for a Whisper")
-    whisper.add_argument("--language", metavar="CODE", help="such as zh or en (default: detected)")
+    whisper.add_argument(
+        "--language", metavar="CODE", help="such as zh or en (default: detected for each stretch of speech)"
+    )
     whisper.add_argument(
         "--slides",
         metavar="FILE|none",
-        help="a video of the slides, a PDF, a picture or a word list (default: those in the recording's picture)",
+        help="a video of the slides, a PDF, a .pptx, a picture or a word list "
+        "(default: those in the recording's picture)",
+    )
+    whisper.add_argument(
+        "--terms", type=Path, metavar="LIST", help="a word list of your own terms, used beside the slides or alone"
     )
 
     lips = parser.add_argument_group("for a model that reads lips")
@@ -95,10 +111,6 @@ def _slides_file(args: argparse.Namespace) -> Path | None:
     return None if args.slides is None or args.slides.lower() == "none" else Path(args.slides)
 
 
-def _writes_folder(args: argparse.Namespace) -> bool:
-    return args.format in SUBTITLES and (len(args.files) > 1 or args.names_folder)
-
-
 def _check(args: argparse.Namespace) -> None:
     slides = _slides_file(args)
     if args.landmarks and len(args.files) > 1:
@@ -106,20 +118,50 @@ def _check(args: argparse.Namespace) -> None:
     if args.landmarks and not args.landmarks.is_file():
         raise UserError(f"The landmarks file {args.landmarks} is missing.")
     if slides and not slides.exists():
-        raise UserError(f"{slides} is missing. Give --slides a video, a PDF, a picture, a word list or none.")
-    if _writes_folder(args):
-        if not args.output or args.output.is_file() or args.output.suffix.lower()[1:] in SUBTITLES:
-            raise UserError(f"Each recording has subtitles of its own. Give --format {args.format} -o FOLDER.")
-        return
-    if args.output and args.output.is_dir():
-        raise UserError(f"{args.output} is a folder. Give the name of a file with -o.")
-    inputs = {path.resolve() for path in [*args.files, args.landmarks, slides] if path}
-    if args.output and args.output.resolve() in inputs:
-        raise UserError(f"Writing {args.output} would destroy an input. Choose another name with -o.")
-    if args.output and args.output.is_file():
-        with args.output.open("rb") as file:  # "-o *.mp4" puts a recording here
-            if b"\0" in file.read(4096):
-                raise UserError(f"{args.output} is not a text file, and would be destroyed. Give -o another name.")
+        raise UserError(f"{slides} is missing. Give --slides a video, a PDF, a .pptx, a picture, a word list or none.")
+    if args.terms and not args.terms.is_file():
+        raise UserError(f"{args.terms} is missing. Give --terms a file with one term a line.")
+    if args.track is not None and args.track < 1:
+        raise UserError("--track counts from 1.")
+
+
+def _settings(args: argparse.Namespace) -> object:
+    """All that a result depends on, but its recording."""
+    from espnet_ext.inference.talk.journal import identity
+
+    named = (Path(args.model) if args.model else None, _slides_file(args), args.terms, args.landmarks)
+    return [{name: value for name, value in vars(args).items() if name not in _NO_SETTINGS}, *map(identity, named)]
+
+
+def _plan(args: argparse.Namespace) -> list[tuple[OutputFile, dict[str, Path]]]:
+    """Each output that is still to be written, with its recordings by id."""
+    from espnet_ext.inference.talk.journal import identity
+
+    files = dict(zip(_ids(args.files), args.files, strict=True))
+    inputs = [args.landmarks, args.terms, _slides_file(args)]
+    is_folder = bool(args.output) and names_folder(args.output)
+    if not is_folder and (args.format not in SUBTITLES or len(files) == 1):
+        output = OutputFile(args.output or "-", "", [*args.files, *inputs])
+        output.check()
+        return [(output, files)]
+    if not is_folder and (args.output in (None, "-") or Path(args.output).exists() or _ending(args) in SUBTITLES):
+        raise UserError(f"Each recording has subtitles of its own. Give --format {args.format} -o FOLDER.")
+    plan, settings = [], _settings(args)
+    for name, file in files.items():
+        own_name = f"{file.stem}.{_ENDINGS.get(args.format, args.format)}"
+        output = OutputFile(f"{args.output}/", own_name, [file, *inputs], [identity(file), settings])
+        if output.is_current():
+            log.info("%s: %s is up to date.", name, output.path)
+        elif output.is_the_users():
+            log.warning("%s: %s is yours, and is kept. Delete it to transcribe the file again.", name, output.path)
+        else:
+            output.check()
+            plan.append((output, {name: file}))
+    return plan
+
+
+def _ending(args: argparse.Namespace) -> str:
+    return Path(args.output).suffix.lower()[1:] if args.output and not names_folder(args.output) else ""
 
 
 def _check_model(args: argparse.Namespace, model: Path) -> None:
@@ -131,8 +173,10 @@ def _check_model(args: argparse.Namespace, model: Path) -> None:
             raise UserError("--fast and --greedy_ctc are for models of vsr1 and avsr1. Give a Whisper --beam_size 1.")
         return
     description = None if is_hmm(model) else read_description(model)
-    if args.language or _slides_file(args):
-        raise UserError(f"--language and --slides are for a Whisper, and {args.model} is not one. Leave them out.")
+    if args.language or args.terms or _slides_file(args):
+        raise UserError(
+            f"--language, --slides and --terms are for a Whisper, and {args.model} is not one. Leave them out."
+        )
     if description is None:
         if args.fast or args.greedy_ctc or args.beam_size is not None:
             raise UserError(
@@ -165,72 +209,112 @@ def _is_one_sentence(args: argparse.Namespace, file: Path) -> bool:
     return args.format not in SUBTITLES and not args.split and read_outline(file).length_s <= LONGEST_UTTERANCE_S
 
 
-def _read(args: argparse.Namespace, transcriber: "Transcriber", file: Path, region: "Region | None") -> _Result:
-    recogniser = transcriber.sentence_recogniser
-    if recogniser and _is_one_sentence(args, file):
-        text, streams, notes, length_s = recogniser.recognise(file, args.streams, region, args.landmarks, args.mouth)
+class _Batch:
+    """Reads recordings, and keeps each one's result on disk until it is written."""
+
+    def __init__(self, args: argparse.Namespace, transcriber: "Transcriber", region: "Region | None") -> None:
+        self._args, self._transcriber, self._region = args, transcriber, region
+        self._settings = _settings(args)
+        self._journals: list[Journal] = []
+        self.read_s = 0.0
+
+    def row(self, name: str, file: Path) -> dict[str, Any]:
+        try:
+            fields, notes, length_s = self._read(file)
+        except ClipError as error:
+            log.error("%s: %s", name, error)
+            return {"id": name, "text": "", "error": str(error)}
+        self.read_s += length_s
+        for note in notes:
+            log.warning("%s: %s", name, note)
+        return {"id": name, **fields}
+
+    def discard_progress(self) -> None:
+        self._transcriber.discard_progress()
+        while self._journals:
+            self._journals.pop().discard()
+
+    def _read(self, file: Path) -> _Result:
+        args = self._args
+        if self._transcriber.sentence_recogniser and _is_one_sentence(args, file):
+            return self._read_sentence(file, self._transcriber.sentence_recogniser)
+        slides = args.slides is None or _slides_file(args) or False
+        given = {name: value for name in ("terms", "track") if (value := getattr(args, name))}
+        talk = self._transcriber.transcribe(file, slides, self._region, args.landmarks, args.mouth, **given)
+        if args.format not in SUBTITLES:
+            return _Result(talk.as_json(), talk.notes, talk.length_s)
+        from espnet_ext.subtitles.formats import as_srt, as_vtt
+
+        subtitles = (as_srt if args.format == "srt" else as_vtt)(talk.cues())
+        return _Result({"text": talk.text, "subtitles": subtitles}, talk.notes, talk.length_s)
+
+    def _read_sentence(self, file: Path, recogniser: "FileRecogniser") -> _Result:
+        from espnet_ext.inference.file_recogniser import Recognition
+        from espnet_ext.inference.talk.journal import open_journal
+
+        args = self._args
+        read = partial(recogniser.recognise, file, args.streams, self._region, args.landmarks, args.mouth, args.track)
+        with open_journal(file, self._settings) as journal:
+            self._journals.append(journal)
+            text, streams, notes, length_s = journal.recall("sentence", Recognition, read)
         if length_s > LONG_FOR_A_SENTENCE_S:
             notes = (*notes, "The file was read as one sentence. If it holds several, add --split.")
         return _Result({"text": text} | ({} if recogniser.reads_only_lips else {"streams": streams}), notes, length_s)
-    slides = args.slides is None or _slides_file(args) or False
-    talk = transcriber.transcribe(file, slides, region, args.landmarks, args.mouth)
-    if args.format in SUBTITLES:
-        from espnet_ext.subtitles.formats import as_srt, as_vtt
-
-        return _Result({"text": (as_srt if args.format == "srt" else as_vtt)(talk.cues())}, talk.notes, talk.length_s)
-    return _Result(talk.as_json(), talk.notes, talk.length_s)
 
 
-def _write(output: Path | None, text: str) -> None:
-    from espnet_ext.files import write_text
-
-    if output:
-        write_text(output, text)
-    else:
-        sys.stdout.write(text)
-        sys.stdout.flush()  # before the progress is discarded
+def _formatted(rows: list[dict[str, Any]], form: str) -> str:
+    if form in SUBTITLES:
+        return "".join(row.get("subtitles", "") for row in rows)
+    if form == "json":
+        return json.dumps(rows, indent=1, ensure_ascii=False) + "\n"
+    return "".join(f"{row['id']} {row['text']}".rstrip() + "\n" for row in rows)
 
 
-def _subtitles_path(args: argparse.Namespace, file: Path) -> Path | None:
-    return args.output / f"{file.stem}.{args.format}" if _writes_folder(args) else args.output
+def _would_lose_text(output: OutputFile, rows: list[dict[str, Any]]) -> bool:
+    """Whether an earlier run's output has text for a recording, and this run, which failed or is empty, has none."""
+    has_text = {row["id"] for row in rows if row["text"]}
+    if not output.holds_something() or (has_text and not any("error" in row for row in rows)):
+        return False
+    try:
+        earlier = read_text(output.path)
+    except UserError:
+        return True
+    if " --> " in earlier:
+        return True
+    try:
+        had_text = {row["id"] for row in json.loads(earlier) if row["text"]}
+    except (ValueError, TypeError, KeyError):
+        had_text = {words[0] for words in map(str.split, earlier.split("\n")) if len(words) > 1}
+    return not had_text <= has_text
+
+
+def _write(output: OutputFile, rows: list[dict[str, Any]], form: str) -> bool:
+    """Returns whether all went well."""
+    failed = [row for row in rows if "error" in row]
+    if _would_lose_text(output, rows):
+        log.error("%s is kept as it was, since it has text that this run did not give.", output.path)
+        if any(row["text"] for row in rows):
+            OutputFile("-", "").write_text(_formatted(rows, form))
+        return False
+    if output.is_stream or len(failed) < len(rows):
+        output.write_text(_formatted(rows, form))
+    return not failed
 
 
 def run(args: argparse.Namespace) -> int:
     from espnet_ext.datadir.region import parse_region
 
-    args.names_folder = bool(args.output) and (args.output.endswith("/") or Path(args.output).is_dir())
-    args.output = None if args.output is None else Path(args.output)
-    ending = args.output.suffix.lower()[1:] if args.output else None
-    args.format = args.format or (ending if ending in FORMATS else "text")
+    args.format = args.format or (_ending(args) if _ending(args) in FORMATS else "text")
     _check(args)
-    ids = _ids(args.files)
     region = parse_region(args.region) if args.region else None
-    rows: list[dict[str, Any]] = []
+    if not (plan := _plan(args)):
+        return 0
+    went_well = True
     with _load(args) as transcriber:
-        started, read_s = time.perf_counter(), 0.0
-        for name, file in zip(ids, args.files, strict=True):
-            output = _subtitles_path(args, file)
-            if output and output != args.output and output.exists():
-                log.warning("%s: %s exists, and is kept. Delete it to transcribe the file again.", name, output)
-                continue
-            try:
-                fields, notes, length_s = _read(args, transcriber, file, region)
-            except ClipError as error:
-                log.error("%s: %s", name, error)
-                rows.append({"id": name, "text": "", "error": str(error)})
-                continue
-            read_s += length_s
-            for note in notes:
-                log.warning("%s: %s", name, note)
-            if args.format in SUBTITLES:
-                _write(output, fields["text"])
-                transcriber.discard_progress()
-            else:
-                rows.append({"id": name, **fields})
-        if read_s:
-            log.info("Read %.1f s, real-time factor %.2f", read_s, (time.perf_counter() - started) / read_s)
-        if args.format == "json":
-            _write(args.output, json.dumps(rows, indent=1, ensure_ascii=False) + "\n")
-        elif args.format == "text":
-            _write(args.output, "".join(f"{row['id']} {row['text']}".rstrip() + "\n" for row in rows))
-    return int(any("error" in row for row in rows))
+        batch, started = _Batch(args, transcriber, region), time.perf_counter()
+        for output, files in plan:
+            went_well &= _write(output, [batch.row(name, file) for name, file in files.items()], args.format)
+            batch.discard_progress()
+        if batch.read_s:
+            log.info("Read %.1f s, real-time factor %.2f", batch.read_s, (time.perf_counter() - started) / batch.read_s)
+    return int(not went_well)

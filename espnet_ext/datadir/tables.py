@@ -1,6 +1,6 @@
 """Kaldi tables: one ``id value`` row a line."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,11 @@ class Row(NamedTuple):
 
 def read_rows(path: Path) -> Iterator[Row]:
     """Every line that is not blank. A line with only an id has the value ``""``."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    return parse_rows(read_text(path).split("\n"))
+
+
+def parse_rows(lines: Iterable[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
         # Joining files with cat leaves byte-order marks, which would hide inside an id.
         fields = line.removeprefix("\ufeff").split(maxsplit=1)
         if fields:
@@ -29,8 +33,12 @@ def describe_repeat(path: Path, row: Row) -> str:
 
 def read_table(path: Path) -> dict[str, str]:
     """Rows in file order. A line with only an id has the value ``""``."""
+    return as_table(path, read_rows(path))
+
+
+def as_table(path: Path, rows: Iterable[Row]) -> dict[str, str]:
     table: dict[str, str] = {}
-    for row in read_rows(path):
+    for row in rows:
         if row.id in table:
             raise UserError(describe_repeat(path, row))
         table[row.id] = row.value

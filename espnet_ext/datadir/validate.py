@@ -67,27 +67,32 @@ class Coverage:
         return None
 
 
-def check_disjoint(train: list[Utterance], held_out: Mapping[str, list[Utterance]]) -> None:
-    """Refuse a held-out set that shares an id, or any moment of a video, with the training set."""
+def find_shared(first: list[Utterance], others: Mapping[str, list[Utterance]]) -> list[str]:
+    """A phrase for each of the other sets that shares an id, or any moment of a video, with the first."""
     real_path = cache(Path.resolve)
-    train_ids = {utterance.id for utterance in train}
+    first_ids = {utterance.id for utterance in first}
     by_video: dict[Path, list[Utterance]] = {}
-    for utterance in train:
+    for utterance in first:
         by_video.setdefault(real_path(utterance.source), []).append(utterance)
 
     findings = []
     coverage = cache(lambda video: Coverage(by_video.get(video, [])))
-    for name, utterances in held_out.items():
+    for name, utterances in others.items():
         leaked = []
         for utterance in utterances:
-            if utterance.id in train_ids:
+            if utterance.id in first_ids:
                 leaked.append(utterance.id)
             elif twin := coverage(real_path(utterance.source)).find_overlap(utterance):
                 medium = "video" if utterance.video else "sound"
                 leaked.append(f"{utterance.id} (the same stretch of {medium} as {twin.id})")
         if leaked:
             findings.append(f"{name} has {name_some(leaked)}")
-    if findings:
+    return findings
+
+
+def check_disjoint(train: list[Utterance], held_out: Mapping[str, list[Utterance]]) -> None:
+    """Refuse a held-out set that shares an id, or any moment of a video, with the training set."""
+    if findings := find_shared(train, held_out):
         raise UserError(
             f"Held-out utterances are also in the training set: {'; '.join(findings)}. "
             "Scores on them would be too good. Remove them from the training set."

@@ -3,11 +3,15 @@
 import re
 from dataclasses import dataclass, field
 
+from espnet_ext.datadir.set_names import DEV, TEST, TRAIN
 from espnet_ext.datadir.utterance import Segment, Utterance
 
 UNKNOWN_SPEAKER = ""
-TRAIN, DEV, TEST = "train", "dev", "test"
-SET_NAMES = {TRAIN: TRAIN, "training": TRAIN, DEV: DEV, "val": DEV, "valid": DEV, "validation": DEV, TEST: TEST}
+SET_NAMES = {
+    **dict.fromkeys((TRAIN, "training", "训练", "训练集"), TRAIN),
+    **dict.fromkeys((DEV, "development", "val", "valid", "validation", "验证", "验证集", "开发", "开发集"), DEV),
+    **dict.fromkeys((TEST, "testing", "测试", "测试集"), TEST),
+}
 
 
 @dataclass

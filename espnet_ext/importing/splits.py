@@ -8,10 +8,10 @@ from typing import Literal
 
 from scipy.cluster.hierarchy import DisjointSet
 
+from espnet_ext.datadir.set_names import TRAIN
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.datadir.validate import stretch_s
 from espnet_ext.errors import UserError
-from espnet_ext.importing.found import TRAIN
 
 Unit = Literal["speaker", "video", "utterance"]
 _ADVICE = {

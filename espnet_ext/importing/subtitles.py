@@ -1,9 +1,10 @@
 """Videos with SubRip or WebVTT subtitles. Each cue becomes a segment."""
 
-import html
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import webvtt
 from webvtt.errors import MalformedCaptionError, MalformedFileError
@@ -11,13 +12,21 @@ from webvtt.errors import MalformedCaptionError, MalformedFileError
 from espnet_ext.datadir.utterance import Segment, Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_text
+from espnet_ext.importing.captions import read_captions
 from espnet_ext.importing.found import UNKNOWN_SPEAKER, Found, as_id, segment_id
 from espnet_ext.importing.videos import Videos, find_files
+from espnet_ext.text.normalise import visible
 
 _LANGUAGE_TAG = re.compile(r"\.[A-Za-z]{2,3}([-_]\w+)*$")
-# Placement such as {\an8}, and sounds such as [music].
-_UNSPOKEN = re.compile(r"\{\\[^{}]*\}|\[[^\[\]]*\]|[♪♫]")
-_ONLY_A_REMARK = re.compile(r"[(（][^()（）]*[)）]")
+_MOST_LINGERING_S = 0.3  # a cue that overlaps the next by no more than this only stays on screen
+
+
+class _Cue(NamedTuple):
+    start_s: float
+    end_s: float
+    text: str
+    speaker: str
+    place: str  # for a message
 
 
 def read_subtitles(folder: Path, videos: Videos) -> Found:
@@ -50,7 +59,7 @@ def _video_of(name: Path, videos: Videos) -> Path | None:
 
 def _read_cues(file: Path) -> tuple[list[webvtt.Caption], int]:
     """The cues that can be read, and how many there should be: the library passes over the others in silence."""
-    kind, lines = file.suffix.lower().removeprefix("."), read_text(file).lstrip().split("\n")
+    kind, lines = file.suffix.lower().removeprefix("."), visible(read_text(file)).lstrip().split("\n")
     if kind == "srt":
         lines = [line.strip() for line in lines]
     try:
@@ -73,16 +82,39 @@ def _add_cues(found: Found, file: Path, video: Path, recording: str) -> None:
     cues, expected = _read_cues(file)
     if expected > len(cues) or not cues:
         found.left_out.append(f"{file}: only {len(cues)} of its {expected} cues have a text and readable times")
-    seen = set()
-    for cue in cues:
-        segment = Segment(recording, cue.start_time.in_milliseconds() / 1000, cue.end_time.in_milliseconds() / 1000)
-        text = " ".join(_UNSPOKEN.sub(" ", html.unescape(cue.text)).split())
-        if not any(map(str.isalnum, text)) or _ONLY_A_REMARK.fullmatch(text):
-            found.left_out.append(f"{file}, cue at {cue.start}: {cue.text!r} is not speech")
-        elif segment.end_s <= segment.start_s:
-            found.left_out.append(f"{file}, cue at {cue.start}: it does not end after its start")
-        elif segment in seen:
-            found.left_out.append(f"{file}, cue at {cue.start}: an earlier cue has the same times")
+    spoken: dict[object, _Cue] = {}
+    for cue, (text, speaker) in zip(cues, read_captions([cue.raw_text for cue in cues]), strict=True):
+        start_s, end_s = cue.start_time.in_milliseconds() / 1000, cue.end_time.in_milliseconds() / 1000
+        place = f"{file}, cue at {cue.start}"
+        if not any(map(str.isalnum, text)):
+            found.left_out.append(f"{place}: {cue.text!r} is not speech")
+        elif end_s <= start_s:
+            found.left_out.append(f"{place}: it does not end after its start")
+        elif (start_s, end_s, text) in spoken:
+            found.left_out.append(f"{place}: an earlier cue has the same times and text")
         else:
-            seen.add(segment)
-            found.add(Utterance(segment_id(segment), as_id(cue.voice or UNKNOWN_SPEAKER), video, text, segment=segment))
+            spoken[start_s, end_s, text] = _Cue(start_s, end_s, text, as_id(speaker or UNKNOWN_SPEAKER), place)
+    for each in _one_at_a_time(sorted(spoken.values()), found.left_out):
+        segment = Segment(recording, each.start_s, each.end_s)
+        found.add(Utterance(segment_id(segment), each.speaker, video, each.text, segment=segment))
+
+
+def _one_at_a_time(cues: list[_Cue], left_out: list[str]) -> Iterator[_Cue]:
+    """A cue that stays on screen ends where the next starts. Where two are said at once, neither has all the words."""
+
+    def is_staggered(early: _Cue, late: _Cue) -> bool:
+        return early.start_s < late.start_s < early.end_s <= late.end_s
+
+    # In automatic captions, each line stays while the next is said.
+    scrolls = sum(is_staggered(*pair) and pair[0].speaker == pair[1].speaker for pair in pairwise(cues)) > len(cues) / 2
+    latest_end_s = 0.0
+    for cue, following in zip(cues, [*cues[1:], None], strict=False):
+        end_s = cue.end_s
+        if following and is_staggered(cue, following):
+            lingers = cue.end_s - following.start_s <= _MOST_LINGERING_S
+            end_s = following.start_s if lingers or (scrolls and cue.speaker == following.speaker) else end_s
+        if cue.start_s < latest_end_s or (following and following.start_s < end_s):
+            left_out.append(f"{cue.place}: another cue is spoken at the same time")
+        else:
+            yield cue._replace(end_s=end_s)
+        latest_end_s = max(latest_end_s, end_s)

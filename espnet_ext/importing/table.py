@@ -7,10 +7,11 @@ import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
+from espnet_ext.datadir.sheet import Sheet, is_formula_error
 from espnet_ext.datadir.utterance import Segment, Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.importing.found import SET_NAMES, UNKNOWN_SPEAKER, Found, as_id, segment_id
-from espnet_ext.importing.sheet import Sheet, read_sheet
+from espnet_ext.importing.sheet import read_sheet
 from espnet_ext.importing.videos import Videos
 
 log = logging.getLogger(__name__)
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,3}):([0-5]?\d(?:[.,]\d+)?)")
 _SECONDS = re.compile(r"(?:\d{1,6}(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?0?\d)?")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_NO_VALUE = ("N/A", "n/a", "NA", "<NA>", "NaN", "nan", "NULL", "\\N")  # as people, R, pandas and databases write it
 
 
 def parse_time(cell: str, separator: str) -> float:
@@ -48,6 +50,8 @@ def read_transcript_table(path: Path, videos: Videos) -> Found:
                 found.left_out.append(f"{path}, line {line}: there is no video {name!r}")
             elif not cells["text"]:
                 found.left_out.append(f"{path}, line {line}: the text of {name} is empty")
+            elif _is_placeholder(cells["text"]) or not any(map(str.isalnum, cells["text"])):
+                found.left_out.append(f"{path}, line {line}: the text of {name} is only {cells['text']!r}")
             else:
                 utterance = _utterance(cells, video, videos.ids[video], sheet.separator)
                 if (first := first_lines.setdefault((video, utterance.segment), line)) != line:
@@ -59,6 +63,10 @@ def read_transcript_table(path: Path, videos: Videos) -> Found:
             raise UserError(f"{path}, line {line}: {error}") from None
     found.left_out += [f"{video}: it has no row in {path}" for video in videos.ids if video not in mentioned]
     return found
+
+
+def _is_placeholder(text: str) -> bool:
+    return is_formula_error(text) or text in _NO_VALUE
 
 
 def _find_slides(path: Path, sheet: Sheet, folder: Path) -> dict[int, Path]:
@@ -88,6 +96,9 @@ def _utterance(cells: dict[str, str], video: Path, recording: str, separator: st
             raise UserError(f"it ends at {cells['end']}, not after its start at {cells['start']}. Correct the times.")
     if cells.get("speaker") == "":
         raise UserError("the speaker is empty. Fill in every row, since merged cells are saved only once.")
+    for column in ("speaker", "id"):
+        if is_formula_error(cells.get(column, "")):
+            raise UserError(f"the {column} is {cells[column]}, a spreadsheet's error. Correct the cell.")
     given_id = as_id(cells.get("id", "")) if "video" in cells else ""
     return Utterance(
         id=given_id or (segment_id(segment) if segment else recording),

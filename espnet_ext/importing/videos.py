@@ -9,6 +9,7 @@ from pathlib import Path
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.importing.found import UNKNOWN_SPEAKER, Found, as_id
+from espnet_ext.text.normalise import visible
 
 VIDEO_SUFFIXES = ".3gp .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .ts .webm .wmv".split()  # noqa: SIM905
 
@@ -32,7 +33,7 @@ def find_files(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
 
 def _plain(name: str) -> str:
     """The same for a name as Windows and macOS spell it."""
-    return unicodedata.normalize("NFC", name).strip().replace("\\", "/").removeprefix("./")
+    return unicodedata.normalize("NFC", visible(name)).strip().replace("\\", "/").removeprefix("./")
 
 
 class Videos:

@@ -1,29 +1,14 @@
 """Fills the page's template. Every value passes through Jinja's escaping."""
 
-from pathlib import Path
-
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from espnet_ext.errors import UserError
 from espnet_ext.report import pictures
 from espnet_ext.report.left_out import review_set, too_short
 from espnet_ext.report.run import Run
 from espnet_ext.report.sets import describe_set
 from espnet_ext.report.trainings import find_trainings
-from espnet_ext.scoring.command_checks import check_output
 
-_SIGNATURE = b'<meta name="generator" content="avsr report">'
-_SIGNATURE_WITHIN = 500  # bytes
-
-
-def check_replaceable(output: Path) -> None:
-    """A report replaces only an empty file or an earlier report."""
-    check_output(output, [])
-    if output.exists():
-        with output.open("rb") as file:
-            start = file.read(_SIGNATURE_WITHIN)
-        if start and _SIGNATURE not in start:
-            raise UserError(f"{output} exists and is not a report. Delete it, or give another name with -o.")
+SIGNATURE = b'<meta name="generator" content="avsr report">'
 
 
 def _shorten(text: str, most: int) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from espnet_ext.datadir.tables import read_table, write_table
+from espnet_ext.datadir.texts import read_texts
 from espnet_ext.errors import UserError
 
 
@@ -35,7 +36,7 @@ def confidence_path(path: Path) -> Path:
 
 
 def read_transcripts(path: Path) -> dict[str, Transcript]:
-    transcripts = {key: Transcript(text) for key, text in read_table(path).items()}
+    transcripts = {key: Transcript(text) for key, text in read_texts(path).items()}
     sibling = confidence_path(path)
     if not sibling.exists():
         return transcripts

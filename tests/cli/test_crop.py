@@ -87,5 +87,5 @@ def test_inputs_are_never_overwritten(video, tmp_path, capsys):
     (tmp_path / "link.mp4").symlink_to(video)
     for words in ([video, "-o", video], [tmp_path / "link.mp4", "-o", video], [video, "-o", points]):
         assert avsr_crop(*words, "--landmarks", points) != 0
-        assert "would destroy the input" in capsys.readouterr().err
+        assert "would destroy an input" in capsys.readouterr().err
     assert video.read_bytes() == before

@@ -70,7 +70,7 @@ def test_settings_can_come_from_a_file_and_the_media_can_be_left_out():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["mu40", "-o", "data"], "data exists and is not an empty folder"),
+        (["mu40", "-o", "data"], "would destroy an input"),
         (["mu_40", "-o", "out"], "is not understood at 'mu'"),
         (["music_0db", "-o", "out"], "needs a folder of sound files"),
         (["babble_0db", "-o", "out", "--noise", "musan"], "The noise folder musan is missing"),

@@ -56,11 +56,11 @@ def test_dev_chooses_the_order(rover):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("one two -o ./two", "would replace the input two"),
-        ("link two -o one", "would replace the input link"),
-        ("one two -o one.conf", "would replace the input one.conf"),
-        ("one -o dev_ref --dev-ref dev_ref --dev-hyp dev_good", "would replace the input dev_ref"),
-        ("one two -o .", "is a folder"),
+        ("one two -o ./two", "would destroy an input, two"),
+        ("link two -o one", "would destroy an input, link"),
+        ("one two -o one.conf", "would destroy an input, one.conf"),
+        ("one -o dev_ref --dev-ref dev_ref --dev-hyp dev_good", "would destroy an input, dev_ref"),
+        ("one two -o three", "three already exists"),
         ("one two -o two/out", "Cannot write two/out"),
         ("one two -o taken", "taken.conf would be read as the confidences"),
         ("one absent -o out", "Cannot read absent"),

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from espnet_ext.cli.main import main
@@ -53,8 +54,10 @@ def test_warnings_go_to_stderr(score, reference, hypothesis, warning):
     [
         ("u a\n", "u a\nstray b\n", [], "hyp has ids that are not in ref: 'stray'"),
         ("u a\n", "u a\nu b\n", [], "hyp, line 2"),
-        ("u,a\n", "u,a\n", [], "ref has no text"),
-        ("u a\n", "u a\n", ["--sclite-report", "./hyp"], "would replace the input"),
+        ("u\n", "u a\n", [], "ref has no text"),
+        ("u a\n", "u a\n", ["--sclite-report", "./hyp"], "would destroy an input"),
+        ("u\tanna\ta b\n", "u a\n", [], "ref, line 1: there are more cells"),
+        ("id,text\nu,#N/A\n", "u a\n", [], "ref, line 2: #N/A is a spreadsheet's error"),
         ("u ...\n", "u a\n", [], "only punctuation"),
         ("u a\n", "u a\n", ["--utt2slide", "ref"], "--terms"),
         ("u a\n", "u a\n", ["--terms", "ref", "--utt2slide", "hyp"], "no row in ref: a"),
@@ -65,6 +68,49 @@ def test_mistakes_get_one_message(score, reference, hypothesis, options, message
     status, out, err = score(reference, hypothesis, *options)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
+
+
+TABLES = [
+    "u1 red green, blue\nu2 {}\n",
+    'u1,"red green, blue"\nu2,{}\n',
+    '"u1";"red green, blue"\r\n"u2";"{}"\r\n;\r\n',
+    "id text\nu1 red green, blue\nu2 {}\n",
+    "name\ttranscript\nu1\tred green, blue\n\u200eu2\t{}\n",
+    'Results,,\nSpeaker,File,Text\nanna,clips/u1.mp4,"red green, blue"\nbo,u2.mp4,{}\n',
+    "视频\t说话人\t文本\nu1\t王\tred green, blue\nu2\t李\t{}\n",
+]
+
+
+def counts(printed):
+    row = json.loads(printed)
+    return row["sub"], row["del"], row["ins"], row["ref_len"]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_every_form_of_table_gives_the_same_counts(score, table):
+    for reference, hypothesis in ((table, table), (table, TABLES[0]), (TABLES[0], table)):
+        assert counts(score(reference.format("one two"), hypothesis.format("won two"), "--json")[1]) == (1, 0, 0, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("clip we use sound, video, text\n", 5), ("anna|1 a b\nanna|2 c\n", 3), ("video red\nu2 blue\n", 2)],
+)
+def test_a_kaldi_table_is_not_taken_for_another_form(score, text, words):
+    assert counts(score(text, text, "--json")[1]) == (0, 0, 0, words)
+
+
+def test_a_workbook_may_hold_both_sides_and_another_the_terms(tmp_path, capsys):
+    sheets = {"both": [["id", "prediction", "reference"], [7, "a red fox", "red fox"]], "terms": [[7, "red fox"]]}
+    for name, rows in sheets.items():
+        workbook = openpyxl.Workbook()
+        for row in rows:
+            workbook.active.append(row)
+        workbook.save(tmp_path / f"{name}.xlsx")
+    both, terms = (str(tmp_path / f"{name}.xlsx") for name in sheets)
+    assert main(["score", both, both, "--unit", "word", "--terms", terms, "--json"]) == 0
+    printed = capsys.readouterr().out
+    assert counts(printed) == (0, 0, 1, 2) and json.loads(printed)["terms_spoken"] == 1
 
 
 def test_sclites_report_groups_by_speaker(sctk, score):

@@ -15,7 +15,15 @@ def submit(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("ids", ["1_2\n13_1\n1_4\n", "\ufeff1_2 s1\r\n\r\n13_1\ts2\r\n1_4 s1"])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        "1_2\n13_1\n1_4\n",
+        "\ufeff1_2 s1\r\n\r\n13_1\ts2\r\n1_4 s1",
+        "id\n1_2\n13_1\n1_4",
+        "no,file\n1,1_2\n2,13_1\n3,1_4",
+    ],
+)
 def test_a_line_for_each_id_in_the_ids_order(submit, tmp_path, caplog, ids):
     assert submit("\ufeff1_4\r\n13_1\t我们  用 GPU \r\n1_2 =1+1\r\n", ids) == 0
     assert (tmp_path / "out").read_bytes() == "1_2 =1+1\n13_1 我们 用 GPU\n1_4\n".encode()
@@ -28,7 +36,9 @@ def test_every_kind_of_wrong_id_is_named_and_nothing_is_written(submit, tmp_path
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("ids", "output", "message"), [("", "out", "lists no ids"), ("a", "hyp", "would replace")])
+@pytest.mark.parametrize(
+    ("ids", "output", "message"), [("", "out", "lists no ids"), ("a", "hyp", "would destroy an input")]
+)
 def test_other_mistakes(submit, capsys, ids, output, message):
     assert submit("a x\n", ids, output) == 1
     assert message in capsys.readouterr().err

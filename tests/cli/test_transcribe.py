@@ -3,9 +3,13 @@ from unittest.mock import patch
 
 import pytest
 
-from espnet_ext.cli.main import main
-from espnet_ext.inference.recogniser import Networks
+from espnet_ext.cli.main import INTERRUPTED, main
+from espnet_ext.inference.recogniser import Networks, Recogniser
+from espnet_ext.inference.talk.passage import Passage
+from espnet_ext.inference.talk.sentence_reader import SentenceReader
+from espnet_ext.inference.talk.transcriber import Transcriber
 from espnet_ext.media.mux import write_mp4
+from espnet_ext.scoring.transcripts import Transcript
 from tests import tiny
 from tests.inference.test_packed import GOLDEN
 
@@ -15,6 +19,7 @@ MODEL = ["--model", str(GOLDEN / "version_1")]
 @pytest.fixture
 def videos(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     write_mp4(tiny.draw("red green").frames, tmp_path / "one.mp4")
     write_mp4(tiny.draw("green blue").frames, tmp_path / "讲座 'two'.mp4")
     (tmp_path / "empty.mp4").touch()
@@ -48,8 +53,11 @@ def test_a_bad_file_keeps_its_row_and_the_rest_go_on(videos):
     [
         (["one.mp4", "other/one.mkv", *MODEL], "Several files would have the id one"),
         (["one.mp4", "-o", "one.mp4", *MODEL], "would destroy an input"),
-        (["-o", "one.mp4", "empty.mp4", *MODEL], "one.mp4 is not a text file"),
+        (["-o", "one.mp4", "empty.mp4", *MODEL], "one.mp4 already exists"),
         (["one.mp4", "--landmarks", "typo.npy", *MODEL], "typo.npy is missing"),
+        (["one.mp4", "--terms", "typo.txt"], "typo.txt is missing"),
+        (["one.mp4", "--terms", "empty.mp4", *MODEL], "are for a Whisper"),
+        (["one.mp4", "--track", "0"], "counts from 1"),
         (["one.mp4", "--model", "."], "is not a packed model"),
         (["one.mp4", "--streams", "audio", *MODEL], "This model reads only lips"),
         (["one.mp4", "--no-mouth", *MODEL], "No face found"),
@@ -58,3 +66,53 @@ def test_a_bad_file_keeps_its_row_and_the_rest_go_on(videos):
 def test_mistakes_get_a_message(videos, capsys, caplog, words, message):
     assert main(["transcribe", *words]) != 0
     assert message in capsys.readouterr().err + caplog.text
+
+
+def transcribe(*words):
+    return main(["transcribe", *words, *MODEL])
+
+
+@pytest.mark.parametrize("output", ["out.txt", "out.json", "out.srt"])
+def test_only_its_own_unchanged_output_is_replaced_and_only_by_text(videos, output):
+    assert transcribe("one.mp4", "-o", output) == transcribe("one.mp4", "-o", output) == 0
+    written = (videos / output).read_text()
+    assert transcribe("typo.mp4", "-o", output) == 1
+    with (
+        patch.object(Recogniser, "read", return_value=Transcript("")),
+        patch.object(SentenceReader, "read", return_value=Passage([])),
+    ):
+        assert transcribe("one.mp4", "-o", output) == 1
+    assert (videos / output).read_text() == written and "red green" in written
+    (videos / output).write_text(corrected := written.replace("red", "read"))
+    with patch.object(Transcriber, "load") as load:
+        assert transcribe("one.mp4", "-o", output) == 1
+    assert (videos / output).read_text() == corrected and not load.called
+
+
+def test_a_batch_with_a_bad_file_replaces_only_what_it_has_again(videos, capsys):
+    assert transcribe("one.mp4", "-o", "out.txt") == 0
+    assert transcribe("one.mp4", "empty.mp4", "-o", "out.txt") == 1
+    assert (videos / "out.txt").read_text() == "one red green\nempty\n"
+    (videos / "one.mp4").rename("moved.mp4")
+    assert transcribe("one.mp4", "moved.mp4", "-o", "out.txt") == 1
+    assert (videos / "out.txt").read_text() == "one red green\nempty\n"
+    assert capsys.readouterr().out == "one\nmoved red green\n"
+
+
+def test_a_folder_gets_a_file_for_each_recording_which_is_redone_when_that_changes(videos):
+    assert transcribe("one.mp4", "-o", "out/") == 0
+    with patch.object(Transcriber, "load") as load:
+        assert transcribe("one.mp4", "-o", "out") == 0
+    assert (videos / "out/one.txt").read_text() == "one red green\n" and not load.called
+    (videos / "讲座 'two'.mp4").replace("one.mp4")
+    assert transcribe("one.mp4", "-o", "out/") == 0
+    assert (videos / "out/one.txt").read_text() == "one green blue\n"
+
+
+def test_an_interrupted_batch_keeps_its_finished_clips(videos):
+    words = ["one.mp4", "讲座 'two'.mp4", "-o", "out.txt"]
+    with patch.object(Recogniser, "read", side_effect=[Transcript("first"), KeyboardInterrupt]):
+        assert transcribe(*words) == INTERRUPTED
+    assert transcribe(*words) == 0
+    assert (videos / "out.txt").read_text() == "one first\n讲座_'two' green blue\n"
+    assert not list(videos.glob("state/avsr/talks/*"))

@@ -102,7 +102,7 @@ def test_a_set_column_is_kept_and_dev_is_added(user):
 def test_sets_are_added_but_never_replaced_or_leaked(user):
     write_corpus(user, 3)
     user.imports(*TABLE)
-    assert "already has train" in user.is_refused(*TABLE)
+    assert "To train on both, give --set extra1" in user.is_refused(*TABLE, "--set", "train")
     assert "also in the training set" in user.is_refused("--unlabelled")
     shutil.rmtree("videos")
     user.videos(*(f"later/{speaker}_0.mp4" for speaker in range(3)))
@@ -113,6 +113,31 @@ def test_sets_are_added_but_never_replaced_or_leaked(user):
 
 
 @pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("dev", "test", "dev are also in a test set"),
+        ("test", "dev", "dev are also in a test set"),
+        ("extra1", "test", "also in the training set"),
+        ("train", "extra1", "trained on twice"),
+    ],
+)
+def test_the_same_videos_are_not_taken_for_two_sets(user, first, second, message):
+    write_corpus(user, 2)
+    user.imports(*TABLE, "--set", first)
+    assert message in user.is_refused(*TABLE, "--set", second, "--id_prefix", "again_")
+
+
+def test_the_same_command_replaces_its_sets_unless_they_were_edited(user):
+    user.videos("a.mp4", "b.mp4")
+    for word in ("red", "blue"):
+        user.write("table.csv", f"id,text,set\na,{word},train\nb,{word},train\n")
+        assert {name: each.text for name, (each,) in user.imports(*TABLE).items()} == {"train": word, "dev": word}
+    user.write("data/train/text", "corrected")
+    assert "already has train" in user.is_refused(*TABLE)
+    assert Path("data/train/text").read_text() == "corrected"
+
+
+@pytest.mark.parametrize(
     ("words", "message"),
     [
         ((*TABLE, "--dev", "10"), "are shares"),
@@ -120,7 +145,8 @@ def test_sets_are_added_but_never_replaced_or_leaked(user):
         ((*TABLE, "--set", "../x"), "cannot be named"),
         ((*TABLE, "--speaker_from", "folder"), "shows no speaker"),
         (("--unlabelled", "--set", "dev"), "needs transcripts"),
-        (("--table", "table.xlsx"), "CSV UTF-8"),
+        (("--table", "table.ods"), "Save it as .xlsx or CSV"),
+        ((*TABLE, "--set", "train2"), "No recipe would train"),
         (("--subtitles", "nowhere"), "Cannot read the folder nowhere"),
     ],
 )

@@ -76,3 +76,54 @@ def test_rolling_captions_are_refused(user):
 def test_another_format_is_refused(user):
     user.write("videos/my talk.vtt", SRT)
     assert "must start with the line WEBVTT" in user.is_refused(*ONE_SET)
+
+
+def imported(user, *cues):
+    """Each cue is its text, or its start, end and text."""
+    timed = (cue if isinstance(cue, tuple) else (number, number + 1, cue) for number, cue in enumerate(cues))
+    blocks = (f"1\n00:00:{start:06.3f} --> 00:00:{end:06.3f}\n{text}\n\n" for start, end, text in timed)
+    user.write("videos/my talk.srt", "".join(blocks))
+    return user.imports(*ONE_SET)["train"]
+
+
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ("TEACHER: Rivers move rock. (chuckles)", "Rivers move rock."),
+        (">> DR. LEE (off screen): Good point.", "Good point."),
+        ("- Is it on?\n- It is.", "Is it on? It is."),
+        ("(door slams) Come in.", "Come in."),
+        ("so we (coughs) start *laughs* here", "so we start here"),
+        ("[Mia] Hello.", "Hello."),
+        ("主持人：欢迎大家（掌声）", "欢迎大家"),
+        ('<font color="#ffff00"><B>bold</B></font> a&amp;b\u200e', "bold a&b"),
+        ("if a<b and c>d, use Map<K, V> or Set<U>", None),
+        ("take f(x) and a[0] (the first one) at 3:30", None),
+        ("Remember: Water is heavy.", None),
+        ("The rule is: Never divide.", None),
+        ("DNA: a long molecule", None),
+        ("-5 is R&notation", None),
+    ],
+)
+def test_only_what_was_said_is_kept(user, written, said):
+    assert [each.text for each in imported(user, written, "and so on")] == [said or written, "and so on"]
+
+
+@pytest.mark.parametrize("names", [("Mia Wu", "jo's phone"), ("王芳", "李明")])
+def test_a_meetings_labels_are_its_speakers(user, names):
+    cues = [(names[0], "first: look"), (names[1], "yes"), (names[0], "good")]
+    found = imported(user, *(f"{name}: {text}" for name, text in cues))
+    assert [(each.speaker.replace("_", " "), each.text) for each in found] == cues
+
+
+@pytest.mark.parametrize(
+    ("cues", "kept"),
+    [
+        ([(0, 4, "a"), (2, 6, "b"), (4, 8, "c")], [(0, 2, "a"), (2, 4, "b"), (4, 8, "c")]),
+        ([(2, 4, "b"), (0, 2.1, "a"), (2, 4, "b"), (0, 9, "[music]")], [(0, 2, "a"), (2, 4, "b")]),
+        ([(0, 6, "a"), (1, 2, "b"), (3, 4, "c"), (6, 7, "d")], [(6, 7, "d")]),
+        ([(0, 3, "a"), (1, 4, "b"), (5, 6, "c"), (5, 6, "d"), (7, 8, "e")], [(7, 8, "e")]),
+    ],
+)
+def test_no_segment_holds_another_cues_speech(user, cues, kept):
+    assert [(*each.segment[1:], each.text) for each in imported(user, *cues)] == kept

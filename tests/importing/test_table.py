@@ -2,6 +2,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from espnet_ext.importing.punctuation import drop_punctuation
@@ -27,6 +28,9 @@ def three_videos(user):
         '1_2\tred, green\n1_4\tsay "blue"\n13_1\t早上好\n',
         '1_2 red,  green\n\n1_4\tsay "blue"\n13_1 早上好',
         ' id , text \n1_2 , "red, green"\n 1_4,say "blue" \n13_1,早上好\n',
+        '视频,文本\r\n1_2,"red, green"\r\n1_4,"say ""blue"""\r\n13_1,早上好\r\n'.encode("gb18030"),
+        'id\ttext\r\n1_2\t"red, green"\r\n1_4\t"say ""blue"""\r\n13_1\t早上好\r\n'.encode("utf-16"),
+        'id;text\n\u202a1_2;red, green\u200e\nid;text\n1_4;say "blue"\n13_1;早上\u200b好\n',
     ],
 )
 def test_every_way_of_saving_gives_the_same_folder(user, table):
@@ -35,6 +39,31 @@ def test_every_way_of_saving_gives_the_same_folder(user, table):
     assert {each.id: each.text for each in utterances} == TEXTS
     assert all(each.video.stem == each.id for each in utterances)
     assert "Left out" not in user.messages
+
+
+def test_a_workbook_with_chinese_headings(user):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["说明：请填写下一页"])
+    sheet = workbook.create_sheet("数据")
+    for row in (["语料"], [], ["序号", "视频", "说话人", "文本", "开始时间", "结束时间"]):
+        sheet.append(row)
+    for number, (key, text) in enumerate(TEXTS.items()):
+        sheet.append([number, key, "王", text, 0.5, 2])
+    workbook.save("table.xlsx")
+    found = user.imports("--table", "table.xlsx", "--set", "train")["train"]
+    assert [(each.segment, each.speaker, each.text) for each in found] == [
+        ((key, 0.5, 2), "王", text) for key, text in TEXTS.items()
+    ]
+    workbook.copy_worksheet(sheet)
+    workbook.save("table.xlsx")
+    assert "could each be the table" in user.is_refused("--table", "table.xlsx", "--set", "train")
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#NAME?", "#WERT!", "Err:502", "NaN", "N/A", "-"])
+def test_a_cell_that_stands_for_no_value_is_no_transcript(user, cell):
+    user.write("table.csv", f"id,text\n1_2,{cell}\n1_4,#1 fan\n13_1,none\n")
+    assert [each.text for each in user.imports(*ONE_SET)["train"]] == ["none", "#1 fan"]
+    assert f"line 2: the text of 1_2 is only '{cell}'" in user.messages
 
 
 def test_the_tables_are_in_kaldis_order(user):
@@ -99,7 +128,8 @@ def test_names_that_repeat_take_their_folder_and_match_across_unicode_forms(user
         ("id,text,set\n1_2,red,holdout\n", "the set is 'holdout'"),
         ("id,text\n12,red\n", "there is no video '12'"),
         ("", "has no header"),
-        ("id,text\n1_2,早".encode("gbk"), "Save it as UTF-8"),
+        ("id,text,speaker\n1_2,red,#N/A\n", "the speaker is #N/A"),
+        ("视频,文本,开始时间（毫秒）\n1_2,red,1\n", "two columns named start and end"),
     ],
 )
 def test_what_is_unclear_is_refused(user, table, message):

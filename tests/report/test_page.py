@@ -246,9 +246,8 @@ def test_the_output_goes_where_asked_and_is_the_same_each_time(folder, tmp_path,
 @pytest.mark.parametrize(
     ("file", "text", "output", "message"),
     [
-        ("report.html", "<p>my notes</p>", "report.html", "report.html exists and is not a report"),
+        ("report.html", "<p>my notes</p>", "report.html", "report.html already exists"),
         ("notes", "mine", "notes/page.html", "Cannot write"),
-        ("notes", "mine", ".", "is a folder"),
         ("results.json", "[{", "report.html", "not valid JSON"),
         ("results.json", '[{"system": "a"}]', "report.html", "results.json, row 1: set: Field required"),
         ("experiment.json", '{"format_version": 2, "task": "vsr"}', "report.html", "has format_version 2"),
