@@ -78,7 +78,7 @@ class FileRecogniser(ABC):
             landmarks=Path(landmarks) if landmarks else None,
         )
         lips = extract_lips(utterance, self.crop_settings.model_copy(update=changes))
-        return Lips(as_stored(lips.frames), lips.face_found)
+        return Lips(as_stored(lips.frames), lips.face_found, lips.damage_note)
 
     def recognise(
         self,

@@ -13,6 +13,8 @@ from espnet_ext.lips.shard import NOTABLE_MISMATCH_S
 from espnet_ext.media.audio import Sound, count_sound_frames, is_silent, read_sound
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.codecs import decode_sound, encode_sound
+from espnet_ext.media.long_sound import read_outline
+from espnet_ext.media.tracks import TRACK_ADVICE
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ def read_recording(
 ) -> Recording:
     """A ``ClipError`` gives the reasons if no stream that is wanted can be read."""
     lips, sound, reasons = None, None, []
+    if track is not None and wanted != "video":
+        read_outline(path, track)  # a wrong number is the user's to mend, not a reason to go on with the lips
     if wanted != "audio":
         try:
             lips = crop()
@@ -47,8 +51,12 @@ def read_recording(
     if lips and sound:
         lips = _extended(lips, sound.frames)
     if lips and (gaps := lips.gap_note()):
-        notes.append(f"{gaps} Only the sound is used there." if sound else gaps)
-    if sound and sound.missing_s > NOTABLE_MISMATCH_S:
+        notes.append(f"{gaps} Only the sound is used there." if sound and lips.gaps() else gaps)
+    if sound:
+        notes += sound.notes
+    if sound and sound.track_note and track is None:
+        notes.append(f"{sound.track_note} {TRACK_ADVICE}")
+    if sound and not sound.notes and sound.missing_s > NOTABLE_MISMATCH_S:
         notes.append(f"The sound lacks {sound.missing_s:.2f} s, which is left silent.")
     # Rounded to 16 bits, as the stored sound that the model was trained on.
     return Recording(lips, decode_sound(encode_sound(sound.samples)) if sound else None, tuple(notes))
@@ -71,4 +79,4 @@ def _extended(lips: Lips, frames: int) -> Lips:
     """With a gap in place of the pictures that the end lacks."""
     lacking = frames - len(lips.frames)
     held = np.repeat(lips.frames[-1:], lacking, axis=0)
-    return Lips(np.concatenate([lips.frames, held]), np.pad(lips.face_found, (0, lacking)))
+    return Lips(np.concatenate([lips.frames, held]), np.pad(lips.face_found, (0, lacking)), lips.damage_note)

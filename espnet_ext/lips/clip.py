@@ -11,6 +11,7 @@ from espnet_ext.media.clock import FPS
 class Lips:
     frames: np.ndarray  # uint8 (T, S, S, 3), RGB
     face_found: np.ndarray  # bool (T,); False in a long gap, where the nearest good crop is held still
+    damage_note: str | None = None  # a sentence on the video's pictures that could not be decoded whole
 
     def gaps(self) -> list[tuple[int, int]]:
         """Each long gap as (first frame, frame after the last)."""
@@ -18,12 +19,12 @@ class Lips:
         return list(zip(edges[::2], edges[1::2], strict=True))
 
     def gap_note(self) -> str | None:
-        """A sentence on the long gaps, if there are any."""
+        """A sentence on damaged pictures and one on the long gaps, if there are any."""
         gaps = self.gaps()
         if not gaps:
-            return None
+            return self.damage_note
         start, stop = max(gaps, key=lambda gap: gap[1] - gap[0])
         return (
-            f"No face in {np.count_nonzero(~self.face_found)} of {len(self.frames)} frames; "
+            f"{self.damage_note or ''} No face in {np.count_nonzero(~self.face_found)} of {len(self.frames)} frames; "
             f"the longest gap is from {start / FPS:.2f} s to {stop / FPS:.2f} s."
-        )
+        ).lstrip()

@@ -17,6 +17,7 @@ from espnet_ext.lips.pose import Pose, steady_pose
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.tracking import STRIDE, FaceTracker, SmallFacesMatter
 from espnet_ext.lips.warp import cut_square
+from espnet_ext.media.faults import Faults
 from espnet_ext.media.video import Picture, read_pictures
 
 __all__ = ["Lips", "extract_lips"]
@@ -34,12 +35,13 @@ def extract_lips(utterance: Utterance, settings: CropSettings) -> Lips:
 
 def _extract(utterance: Utterance, settings: CropSettings, hasty: bool) -> Lips:
     start_s, end_s = (utterance.segment.start_s, utterance.segment.end_s) if utterance.segment else (0.0, None)
-    pictures = read_pictures(utterance.source, start_s, end_s, settings.longest_clip_s)
+    faults = Faults()
+    pictures = read_pictures(utterance.source, start_s, end_s, settings.longest_clip_s, faults)
     first = next(pictures)  # a bad file is refused before MediaPipe is loaded
     pictures = chain([first], pictures)
     if settings.source == "mouth":
         frames = np.stack([_fit_mouth(picture.rgb(), utterance.region, settings.view) for picture in pictures])
-        return Lips(frames, np.ones(len(frames), bool))
+        return Lips(frames, np.ones(len(frames), bool), faults.picture_note())
     faces = (
         GivenFace(utterance.landmarks, utterance.source)
         if utterance.landmarks
@@ -54,7 +56,7 @@ def _extract(utterance: Utterance, settings: CropSettings, hasty: bool) -> Lips:
             f"{utterance.source} does not show the speaker's eyes, which are needed to align the face. "
             f"For {_MOUTH_ADVICE}"
         )
-    return _hold_through_gaps(crops, length)
+    return Lips(*_hold_through_gaps(crops, length), faults.picture_note())
 
 
 def _fit_mouth(picture: np.ndarray, region: Region | None, view: int) -> np.ndarray:
@@ -100,14 +102,14 @@ def _eyes_in_picture(measured: Mapping[int, Pose | None], picture: Picture) -> b
     return 2 * sum(0 <= brow.real <= width and 0 <= brow.imag <= height for brow in brows) >= len(brows)
 
 
-def _hold_through_gaps(crops: dict[int, np.ndarray], length: int) -> Lips:
+def _hold_through_gaps(crops: dict[int, np.ndarray], length: int) -> tuple[np.ndarray, np.ndarray]:
     """A still mouth reads as silence, so a gap repeats the crop before it (at the start, the one after)."""
     face_found = np.array([frame in crops for frame in range(length)])
     frames = np.empty((length, FULL_VIEW, FULL_VIEW, 3), np.uint8)
     held = crops[min(crops)]
     for frame in range(length):
         frames[frame] = held = crops.pop(frame, held)
-    return Lips(frames, face_found)
+    return frames, face_found
 
 
 def _no_face_message(utterance: Utterance) -> str:

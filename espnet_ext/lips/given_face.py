@@ -9,6 +9,7 @@ import numpy as np
 from espnet_ext.errors import ClipError
 from espnet_ext.lips.landmark_files import read_landmarks
 from espnet_ext.lips.pose import POSE_POINTS, Pose, fit_pose
+from espnet_ext.media.container import revision
 from espnet_ext.media.video import Picture, stored_frame_times
 
 COUNT_SLACK = 2  # frames; decoders disagree about the last one or two of a file
@@ -20,7 +21,7 @@ class GivenFace:
 
     def __init__(self, landmarks: Path, video: Path) -> None:
         self._path = landmarks
-        self._times, self._points = _timed_points(landmarks, video, _revision(landmarks), _revision(video))
+        self._times, self._points = _timed_points(landmarks, video, revision(landmarks), revision(video))
         self._checked = False
         self.poses: list[dict[int, Pose | None]] = [{}]
 
@@ -43,14 +44,6 @@ class GivenFace:
                 f"{self._path} puts the mouth near ({x:.0f}, {y:.0f}), outside the {width}x{height} picture. "
                 "Give landmarks in pixels of this video, upright as a player shows it."
             )
-
-
-def _revision(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None  # reading it gives the reason
-    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @lru_cache(maxsize=1)  # the segments of a recording come one after another

@@ -10,7 +10,7 @@ from espnet_ext.errors import ClipError
 from espnet_ext.lips.extract import extract_lips
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.store import ShardWriter, writing_shard
-from espnet_ext.media.audio import count_sound_frames, read_sound
+from espnet_ext.media.audio import Sound, count_sound_frames, read_sound
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.pipes import AudioFiles, check_pipe_allowed
 
@@ -59,12 +59,17 @@ def _add_clip(
     if lips:
         samples, sound_note = _sound_of(utterance, len(lips.frames), audio_files)
         if samples is not None or not sound_is_enough or either_is_enough:
-            shard.add(utterance.id, lips, samples, " ".join(filter(None, [lips.gap_note(), sound_note])) or None)
+            shard.add(utterance.id, lips, samples, _joined(lips.gap_note(), sound_note))
             return
-    shard.add_sound(utterance.id, _sound_alone(utterance, settings, audio_files), settings.view, why_no_lips)
+    sound = _sound_alone(utterance, settings, audio_files)
+    shard.add_sound(utterance.id, sound.samples, settings.view, _joined(why_no_lips, *sound.notes, sound.track_note))
 
 
-def _sound_alone(utterance: Utterance, settings: CropSettings, audio_files: AudioFiles) -> np.ndarray:
+def _joined(*sentences: str | None) -> str | None:
+    return " ".join(filter(None, sentences)) or None
+
+
+def _sound_alone(utterance: Utterance, settings: CropSettings, audio_files: AudioFiles) -> Sound:
     if utterance.audio is None:
         raise ClipError("It has no row in wav.scp.")
     path, segment = audio_files.path_of(utterance.audio), utterance.segment
@@ -74,7 +79,7 @@ def _sound_alone(utterance: Utterance, settings: CropSettings, audio_files: Audi
     sound = read_sound(path, frames, segment.start_s if segment else 0.0)
     if segment and sound.missing_s > (segment.end_s - segment.start_s) / 2:
         raise ClipError(f"{path} lacks most of {segment.start_s:g} s to {segment.end_s:g} s. Correct segments.")
-    return sound.samples
+    return sound
 
 
 def _sound_of(utterance: Utterance, frames: int, audio_files: AudioFiles) -> tuple[np.ndarray | None, str | None]:
@@ -86,8 +91,9 @@ def _sound_of(utterance: Utterance, frames: int, audio_files: AudioFiles) -> tup
         sound = read_sound(audio_files.path_of(utterance.audio), frames, start_s)
     except ClipError as error:
         return None, f"Kept without audio: {error}"
+    mismatch = None
     if sound.missing_s > NOTABLE_MISMATCH_S:
-        return sound.samples, f"The audio lacks {sound.missing_s:.2f} s of the video's span, which is left silent."
-    if sound.runs_over_s > NOTABLE_MISMATCH_S and utterance.segment is None:
-        return sound.samples, f"The audio runs at least {sound.runs_over_s:.2f} s past the video, and is cut there."
-    return sound.samples, None
+        mismatch = f"The audio lacks {sound.missing_s:.2f} s of the video's span, which is left silent."
+    elif sound.runs_over_s > NOTABLE_MISMATCH_S and utterance.segment is None:
+        mismatch = f"The audio runs at least {sound.runs_over_s:.2f} s past the video, and is cut there."
+    return sound.samples, _joined(mismatch, *sound.notes, sound.track_note)

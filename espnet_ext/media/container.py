@@ -1,5 +1,6 @@
-"""Opening a local recording, and walking its packets, so that every failure has a reason."""
+"""Opening a local recording, so that every failure has a reason, and what its header says."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ from espnet_ext.errors import ClipError
 
 # Headers and packets disagree a little in sound files, through codec padding and edit lists.
 HEADER_SLACK_S = 0.25
-_BARE_SOUND_FORMATS = ("aac", "ac3", "dts", "eac3", "mp3")
+BARE_SOUND_FORMATS = ("aac", "ac3", "dts", "eac3", "mp3")  # packets end to end, with no timestamps of their own
 
 
 @contextmanager
@@ -26,8 +27,7 @@ def open_recording(path: Path) -> Iterator[InputContainer]:
             raise ClipError(f"{path} is not a file. Give the path of one recording.")
         if path.stat().st_size == 0:
             raise ClipError(f"{path} is empty (0 bytes). Copy or download it again.")
-        # The prefix stops a name with a colon from naming a protocol; the list does so for what a playlist names.
-        with av.open(f"file:{path.absolute()}", container_options={"protocol_whitelist": "file"}) as container:
+        with _open(f"file:{path.absolute()}", "file") as container:  # the prefix lets a name hold a colon
             yield container
     except OSError as error:
         raise ClipError(f"Cannot read {path}: {error.strerror}.") from None
@@ -37,19 +37,43 @@ def open_recording(path: Path) -> Iterator[InputContainer]:
         ) from None
 
 
+def open_bytes(path: Path, format_name: str, start: int, stop: int) -> InputContainer:
+    """A range of the file's bytes, as a recording of its own."""
+    return _open(f"subfile,,start,{start},end,{stop},,:file:{path.absolute()}", "subfile,file", format_name)
+
+
+def _open(address: str, protocols: str, format_name: str | None = None) -> InputContainer:
+    options = {
+        "protocol_whitelist": protocols,  # also for what a playlist names
+        "merge_pmt_versions": "1",  # a track that a broadcast moves to another packet identifier stays one stream
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="The demuxer did not use")
+        return av.open(address, format=format_name, container_options=options)
+
+
+def revision(path: Path) -> tuple[int, int, int] | None:
+    """Changes when the file does: a key for what is remembered of it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None  # reading it gives the reason
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def picture_stream(container: InputContainer) -> VideoStream | None:
     """The first moving picture: cover art does not count."""
     return next((s for s in container.streams.video if not s.disposition & Disposition.attached_pic), None)
 
 
-def seconds(ticks: int | None, stream: Stream) -> float:
-    """A timestamp or duration of the stream in seconds; 0 where the file has none."""
-    return float(ticks * stream.time_base) if ticks and stream.time_base else 0.0
+def seconds(ticks: int | None, clock: Stream | av.Packet | av.AudioFrame | av.VideoFrame) -> float:
+    """A timestamp or duration in seconds; 0 where the file has none."""
+    return float(ticks * clock.time_base) if ticks and clock.time_base else 0.0
 
 
 def length_is_guessed(container: InputContainer, path: Path) -> bool:
     """Bare sound may have no header. FFmpeg then divides the file's size by the bit rate of its first packets."""
-    if container.format.name not in _BARE_SOUND_FORMATS or not (
+    if container.format.name not in BARE_SOUND_FORMATS or not (
         bit_rate := container.streams.audio[0].codec_context.bit_rate
     ):
         return False
@@ -63,31 +87,3 @@ def stated_length_s(container: InputContainer, stream: Stream) -> float | None:
     if stream.duration:
         return seconds(stream.duration, stream)
     return None
-
-
-def whole_packets(container: InputContainer, stream: Stream, path: Path) -> Iterator[av.Packet]:
-    """The stream's packets from the current position; a ``ClipError`` if the file stops early.
-
-    FFmpeg reports a truncated file as an ordinary end, so the packets are checked against the header.
-    """
-    start_s = seconds(stream.start_time, stream)
-    stream_end_s, file_end_s = start_s, 0.0
-    for packet in container.demux():
-        assert packet.stream is not None
-        ours = packet.stream.index == stream.index
-        if packet.size:
-            stamp = packet.pts if packet.pts is not None else packet.dts
-            end_s = seconds((stamp or 0) + (packet.duration or 0), packet.stream)
-            file_end_s = max(file_end_s, end_s)
-            if ours:
-                stream_end_s = max(stream_end_s, end_s)
-        if ours:
-            yield packet
-    stated_s, found_s = stated_length_s(container, stream), stream_end_s - start_s
-    if stated_s is None:  # Matroska states only the length of its longest stream
-        stated_s, found_s = (container.duration or 0) / av.time_base, file_end_s
-    if found_s < stated_s - HEADER_SLACK_S and not length_is_guessed(container, path):
-        raise ClipError(
-            f"{path} is truncated: its header says {stated_s:.2f} s, but it ends at {found_s:.2f} s. "
-            "Copy or download it again."
-        )

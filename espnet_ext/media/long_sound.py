@@ -1,4 +1,4 @@
-"""Reading the sound of a recording of any length, a little at a time.
+"""The sound of a recording of any length, a little at a time.
 
 Time 0 is where a player starts: at the first picture or the first sample, whichever comes first.
 """
@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-import soxr
 from av.container import InputContainer
 
-from espnet_ext.media.audio import mono_chunks, sound_stream
-from espnet_ext.media.clock import SAMPLE_RATE
+from espnet_ext.errors import ClipError
+from espnet_ext.media.audio import SoundReader, choose_track
 from espnet_ext.media.container import length_is_guessed, open_recording, picture_stream, seconds
-from espnet_ext.media.video import CLOCK_RESET_S
+from espnet_ext.media.faults import Faults
+from espnet_ext.media.links import demux
+from espnet_ext.media.packets import TruncatedError
+from espnet_ext.media.timeline import read_timeline
+from espnet_ext.media.tracks import track_note, track_stream, tracks_by_preference
 
 
 class Outline(NamedTuple):
@@ -25,39 +28,56 @@ class Outline(NamedTuple):
 
 
 def read_outline(path: Path, track: int | None = None) -> Outline:
-    """From the header, with no decoding."""
+    """With no decoding. Refuses an audio ``track``, counted from 1, that the file does not have."""
     with open_recording(path) as container:
         if track is not None:
-            sound_stream(container, path, track)
+            track_stream(container, path, track)
         picture = picture_stream(container)
-        ends = (
-            seconds(packet.pts, packet.stream) - _origin_s(container) for packet in container.demux() if packet.stream
-        )
-        # A browser's recorder leaves the length out.
-        stated = None if length_is_guessed(container, path) else container.duration
         return Outline(
-            stated / av.time_base if stated else max(ends, default=0.0),
+            _length_s(container, path),
             bool(container.streams.audio),
             None if picture is None else max(0.0, seconds(picture.start_time, picture) - _origin_s(container)),
         )
 
 
-def stream_sound(path: Path, track: int | None = None) -> Iterator[np.ndarray]:
-    """Short runs of float32 mono sound at 16 kHz. A hole in the recording is silence, so the rest keeps its time."""
+def _length_s(container: InputContainer, path: Path) -> float:
+    if timeline := read_timeline(container, path):
+        return timeline.end_s - _origin_s(container)
+    if container.duration and not length_is_guessed(container, path):  # a browser's recorder leaves it out
+        return container.duration / av.time_base
+    ends = (seconds(packet.pts, packet) - _origin_s(container) for _, _, packet in demux(container, path, []))
+    return max(ends, default=0.0)
+
+
+def list_tracks(path: Path) -> dict[int, str | None]:
+    """The audio tracks, the default one first, each with the note to give if it is read."""
     with open_recording(path) as container:
-        stream = sound_stream(container, path, track)
-        rate = stream.codec_context.sample_rate or SAMPLE_RATE
-        resampler = soxr.ResampleStream(rate, SAMPLE_RATE, num_channels=1)
-        for run in _end_to_end(mono_chunks(container, stream, rate, path), _origin_s(container), rate):
-            yield resampler.resample_chunk(run)
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        tracks = [choose_track(container, path), *tracks_by_preference(container)]
+        track_stream(container, path, tracks[0])
+        return {track: track_note(container, track) for track in tracks}
+
+
+def stream_sound(path: Path, track: int | None = None, faults: Faults | None = None) -> Iterator[np.ndarray]:
+    """Short runs of float32 mono sound at 16 kHz. What is skipped, such as a lost tail, is added to ``faults``."""
+    faults = faults or Faults()
+    with open_recording(path) as container:
+        reader = SoundReader(container, path, track, _origin_s(container), faults)
+        try:
+            yield from reader.runs()
+        except TruncatedError as error:
+            if not error.lacks_only_a_tail:
+                raise
+            faults.lost_tail = (error.found_s, error.stated_s)
+        if faults.sound and not reader.found_s:
+            raise ClipError(f"{path} holds no sound that can be decoded. Copy or download it again.")
 
 
 class SoundCursor:
     """Cuts pieces out of a recording's sound, front to back. It holds only the latest, and never seeks."""
 
     def __init__(self, path: Path, track: int | None = None) -> None:
-        self._runs = stream_sound(path, track)
+        self.faults = Faults()  # of what has been read so far
+        self._runs = stream_sound(path, track, self.faults)
         self._held = np.zeros(0, np.float32)
         self._position = 0  # of the sample after those held
 
@@ -77,16 +97,3 @@ class SoundCursor:
 
 def _origin_s(container: InputContainer) -> float:
     return (container.start_time or 0) / av.time_base
-
-
-def _end_to_end(chunks: Iterator[tuple[float, np.ndarray]], origin_s: float, rate: int) -> Iterator[np.ndarray]:
-    """Fills the holes between timed runs of samples, and cuts where they overlap."""
-    position = 0
-    for time_s, samples in chunks:
-        begin = round((time_s - origin_s) * rate)
-        if position and begin < position - CLOCK_RESET_S * rate:
-            origin_s, begin = time_s - position / rate, position
-        for start in range(position, begin, rate):
-            yield np.zeros(min(rate, begin - start), np.float32)
-        yield samples[max(0, position - begin) :]
-        position = max(position, begin + len(samples))

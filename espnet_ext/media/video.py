@@ -1,11 +1,11 @@
-"""Reading any video as a stream of upright pictures at 25 fps."""
+"""The one reader of pictures: any video as a stream of upright pictures at 25 fps."""
 
 import math
 import os
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 
 import av
@@ -15,12 +15,14 @@ from av.video.stream import VideoStream
 
 from espnet_ext.errors import ClipError
 from espnet_ext.media.clock import FPS
-from espnet_ext.media.container import open_recording, picture_stream, seconds, stated_length_s, whole_packets
+from espnet_ext.media.container import open_recording, picture_stream, seconds, stated_length_s
 from espnet_ext.media.display import Display
+from espnet_ext.media.faults import Faults
+from espnet_ext.media.packets import TruncatedError, whole_packets
+from espnet_ext.media.timeline import read_timeline
 
 SEGMENT_OVERSHOOT_S = 0.5  # how far past the recording's end a segment may reach, as in Kaldi
 TIMESTAMP_SLACK_S = 0.001  # Matroska rounds timestamps to this
-CLOCK_RESET_S = 1.0  # timestamps that step back further than this belong to an appended recording
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Picture:
     time_s: float  # since the recording's first frame
     frame: av.VideoFrame
     display: Display
+    damaged_from_s: float | None = None  # if this frame is damaged, or those before it could not be decoded
 
     def rgb(self) -> np.ndarray:
         """uint8 (height, width, 3), upright and with square pixels."""
@@ -41,9 +44,16 @@ class Picture:
 
 
 def read_pictures(
-    path: Path, start_s: float = 0.0, end_s: float | None = None, longest_s: float = math.inf
+    path: Path,
+    start_s: float = 0.0,
+    end_s: float | None = None,
+    longest_s: float = math.inf,
+    faults: Faults | None = None,
 ) -> Iterator[Picture]:
-    """One picture for each 1/25 s from ``start_s``, chosen by timestamp. Time 0 is the first frame."""
+    """One picture for each 1/25 s from ``start_s``, chosen by timestamp. Time 0 is the first frame.
+
+    The last good picture stands in for those that cannot be decoded, and the damage is added to ``faults``.
+    """
     wanted = math.inf if end_s is None else round((end_s - start_s) * FPS)
     if start_s < 0 or wanted < 1:
         raise ClipError(f"{path}: the segment from {start_s} s to {end_s} s holds no frame. Correct its times.")
@@ -51,12 +61,16 @@ def read_pictures(
         stream = _video_of(container, path)
         stream.codec_context.thread_count = 1  # jobs run side by side, a core each
         if end_s is None:
-            stated_s = stated_length_s(container, stream) or _file_length_s(container)
+            stated_s = _stated_length_s(container, stream, path)
             _check_length(stated_s - start_s, longest_s, path)
         else:
             _check_length(end_s - start_s, longest_s, path)
+        if faults and (timeline := read_timeline(container, path)):
+            faults.joins_s += timeline.joins_within(seconds(stream.start_time, stream), start_s, end_s or math.inf)
         count = 0
         for picture, until_s in _with_ends(_decode_from(container, stream, path, start_s), stream):
+            if faults and picture.damaged_from_s is not None and until_s > start_s:
+                faults.pictures.append((picture.damaged_from_s, until_s))
             while start_s + count / FPS < until_s:
                 count += 1
                 _check_length(count / FPS, longest_s, path)
@@ -82,25 +96,34 @@ def sample_pictures(path: Path, every_s: float, threads: int = 1) -> Iterator[Pi
         if container.format.name != "avi":  # there, times come from counting the frames
             stream.codec_context.skip_frame = "NONREF"
         count = 0
-        for picture, until_s in _with_ends(_decode(container, stream, path), stream):
+        for picture, until_s in _with_ends(_without_lost_tail(_decode(container, stream, path)), stream):
             while count * every_s < until_s:
                 count += 1
                 yield picture
 
 
+def _without_lost_tail(pictures: Iterator[Picture]) -> Iterator[Picture]:
+    try:
+        yield from pictures
+    except TruncatedError as error:
+        if not error.lacks_only_a_tail:
+            raise
+
+
 def stated_video_length_s(path: Path) -> float:
     """What the header says, or 0."""
     with open_recording(path) as container:
-        return max(_file_length_s(container), 0.0)
+        return max(_file_length_s(container, path), 0.0)
 
 
 def stored_frame_times(path: Path) -> np.ndarray:
     """``Picture.time_s`` of every frame in the file, at the file's own rate."""
     with open_recording(path) as container:
         stream = _video_of(container, path)
-        stamps = [p.pts for p in whole_packets(container, stream, path) if p.size and not p.is_discard]
-        if None not in stamps and container.format.name != "avi":
-            return np.sort([seconds(stamp, stream) for stamp in stamps]) - seconds(stream.start_time, stream)
+        packets = (p for p in whole_packets(container, stream, path) if p.size and not p.is_discard)
+        stamps = [math.nan if packet.pts is None else seconds(packet.pts, packet) for packet in packets]
+        if not np.isnan(stamps).any() and container.format.name != "avi":
+            return np.sort(stamps) - seconds(stream.start_time, stream)
     with open_recording(path) as container:  # only decoding gives the times in this format
         return np.array([picture.time_s for picture in _decode(container, _video_of(container, path), path)])
 
@@ -115,8 +138,15 @@ def _video_of(container: InputContainer, path: Path) -> VideoStream:
     return stream
 
 
-def _file_length_s(container: InputContainer) -> float:
+def _stated_length_s(container: InputContainer, stream: VideoStream, path: Path) -> float:
+    stated_s = None if read_timeline(container, path) else stated_length_s(container, stream)
+    return stated_s or _file_length_s(container, path)
+
+
+def _file_length_s(container: InputContainer, path: Path) -> float:
     """A lower bound: some formats count their duration from 0 and others from the first timestamp."""
+    if timeline := read_timeline(container, path):
+        return timeline.end_s - (container.start_time or 0) / av.time_base
     return ((container.duration or 0) - max(container.start_time or 0, 0)) / av.time_base
 
 
@@ -132,45 +162,54 @@ def _usual_interval_s(stream: VideoStream) -> float:
     return 1 / float(stream.guessed_rate or stream.average_rate or FPS)
 
 
-def _decode(container: InputContainer, stream: VideoStream, path: Path, sought: bool = False) -> Iterator[Picture]:
-    """Every stored frame from the current position."""
+def _decode(container: InputContainer, stream: VideoStream, path: Path, sought_s: float = 0.0) -> Iterator[Picture]:
+    """Every stored frame from the current position, which is that of a seek to ``sought_s`` unless that is 0."""
     origin_s = seconds(stream.start_time, stream)
     interval_s = _usual_interval_s(stream)
     previous: Picture | None = None
-    for stamp, frame in _stamped_frames(container, stream, path, sought):
+    packets = whole_packets(container, stream, path, sought_s and origin_s + sought_s)
+    if sought_s:
+        packets = dropwhile(lambda packet: not packet.is_keyframe, packets)
+    for stamp_s, frame, is_damaged in _stamped_frames(container, stream, path, packets):
         expected_s = previous.time_s + interval_s if previous else 0.0
-        time_s = expected_s if stamp is None else seconds(stamp, stream) - origin_s
-        if previous and time_s < previous.time_s - CLOCK_RESET_S:
-            origin_s, time_s = origin_s + time_s - expected_s, expected_s
-        previous = Picture(time_s, frame, previous.display if previous else Display(stream, frame))
+        time_s = expected_s if stamp_s is None else stamp_s - origin_s
+        damaged_from_s = None if not is_damaged else time_s if sought_s and not previous else min(expected_s, time_s)
+        previous = Picture(time_s, frame, previous.display if previous else Display(stream, frame), damaged_from_s)
         yield previous
 
 
 def _stamped_frames(
-    container: InputContainer, stream: VideoStream, path: Path, sought: bool
-) -> Iterator[tuple[int | None, av.VideoFrame]]:
+    container: InputContainer, stream: VideoStream, path: Path, packets: Iterator[av.Packet]
+) -> Iterator[tuple[float | None, av.VideoFrame, bool]]:
+    """Each frame with its time on the file's clock, and whether it is damaged or follows damage."""
     # AVI has no timestamps, only a slot for each frame. FFmpeg's guesses are late by the decoder's delay, and
     # for H.264 out of order as well, so there the frames take their packets' slots in turn.
     is_avi = container.format.name == "avi"
     by_slot = is_avi and stream.codec_context.name in ("h264", "hevc")
     delay = stream.codec_context.reorder_depth if is_avi else 0
     slots: deque[int | None] = deque()
-    ends_broken = False
-    for packet in whole_packets(container, stream, path):
-        if sought and not packet.is_keyframe:
-            continue
-        sought = False
+    ends_broken = is_damaged = False
+    for packet in packets:
         if packet.size:
             ends_broken = packet.is_corrupt
-            if by_slot:
-                slots.append(packet.dts)
-        for frame in stream.decode(packet):
+            is_damaged |= packet.is_corrupt
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            ends_broken = is_damaged = True
+            continue
+        if by_slot and packet.size:
+            slots.append(packet.dts)
+        for frame in frames:
+            assert isinstance(frame, av.VideoFrame)
             ends_broken |= frame.is_corrupt
             stamp = frame.best_effort_timestamp
-            yield (slots.popleft() if slots else None if stamp is None else stamp - delay), frame
+            stamp = slots.popleft() if slots else None if stamp is None else stamp - delay
+            yield None if stamp is None else seconds(stamp, packet), frame, is_damaged or frame.is_corrupt
+            is_damaged = False
     # MPEG streams state no length, so a broken last frame is the only sign of a cut.
     if ends_broken and not (container.format.name == "mpeg" and _has_closing_bytes(path)):
-        raise ClipError(f"{path} is truncated: it ends in the middle of a frame. Copy or download it again.")
+        raise TruncatedError(f"{path} is truncated: it ends in the middle of a frame. Copy or download it again.")
 
 
 def _has_closing_bytes(path: Path) -> bool:
@@ -184,11 +223,13 @@ def _decode_from(container: InputContainer, stream: VideoStream, path: Path, sta
     """Stored frames, beginning with a key frame at or before ``start_s``."""
     if start_s == 0 or stream.start_time is None or stream.time_base is None:
         return _decode(container, stream, path)
+    if read_timeline(container, path):
+        return _decode(container, stream, path, sought_s=start_s)
     # MPEG program and transport streams have no index: a seek can land after the key frame that is needed.
     margin_s = 0.0
     while margin_s < start_s:
         container.seek(stream.start_time + int((start_s - margin_s) / stream.time_base), stream=stream)
-        pictures = _decode(container, stream, path, sought=True)
+        pictures = _decode(container, stream, path, sought_s=start_s)
         first = next(pictures, None)
         if first and first.frame.pts is not None and first.time_s <= start_s + TIMESTAMP_SLACK_S:
             return chain([first], pictures)

@@ -48,6 +48,7 @@ class LipSource:
         self._video, self._settings, self._region, self._landmarks = video, settings, region, landmarks
         self._first_frame = round(picture_start_s * FPS)
         self.problem: str | None = None  # why the latest span without lips had none
+        self.notes: list[str] = []  # for the user, on damaged pictures in the spans that were read
 
     def read(self, span: Span) -> Lips | None:
         start, stop = max(span.start - self._first_frame, 0), span.stop - self._first_frame
@@ -59,6 +60,8 @@ class LipSource:
         except ClipError as error:
             self.problem = str(error)
             return None
+        if lips.damage_note:
+            self.notes.append(lips.damage_note)
         if np.percentile(lips.frames[lips.face_found, ::4, ::4].std(axis=0), 98) < STILL:
             self.problem = f"The only face in {self._video} does not move."
             return None

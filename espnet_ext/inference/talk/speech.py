@@ -1,6 +1,7 @@
 """Where a recording has speech, by Silero's detector."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -10,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from espnet_ext.errors import ClipError
 from espnet_ext.inference.talk.windows import Span
 from espnet_ext.media.clock import SAMPLE_RATE, SAMPLES_PER_FRAME
-from espnet_ext.media.long_sound import SoundCursor
+from espnet_ext.media.long_sound import SoundCursor, list_tracks
 from espnet_ext.media.loudness import amplified, envelope
+from espnet_ext.media.tracks import TRACK_ADVICE
 
 STEP = 512  # samples for each of the detector's probabilities
 BLOCK = 1000 * STEP  # judged at one time
@@ -28,6 +31,7 @@ QUIET = 0.03  # loud syllables that stay under this after the block's gain are j
 LOUD_SYLLABLE = 0.2  # of ordinary speech
 FAINTEST_SYLLABLE = 2e-4  # a few steps of 16-bit sound
 LEAST_QUIET_SPEECH_STEPS = 15  # about 0.5 s; a breath in a pause, once raised, passes for less than that
+SLIGHT_SHARE = 0.1  # a track with less than this of another's speech is a desktop's sounds or music
 
 
 class Speech(NamedTuple):
@@ -71,7 +75,29 @@ def _speech_probabilities(samples: np.ndarray) -> np.ndarray:
 
 
 def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: None, track: int | None = None) -> Speech:
-    """Decodes all of the sound, so a damaged file is refused before any slow work."""
+    """Decodes all of the sound, so a file that cannot be read is refused before any slow work.
+
+    ``track`` counts from 1. By default it is the one that a player plays, unless another has nearly all of the speech.
+    """
+    if track is not None:
+        return _speech_in_track(path, report, track)
+    track_notes = list_tracks(path)
+    default, *others = track_notes
+    speech = _speech_in_track(path, report, default)
+    for other in others:
+        if _spoken_frames(speech) < SLIGHT_SHARE * speech.frames:
+            with suppress(ClipError):
+                rival = _speech_in_track(path, report, other)
+                speech = rival if _spoken_frames(speech) < SLIGHT_SHARE * _spoken_frames(rival) else speech
+    note = track_notes[speech.track or default]
+    return speech._replace(notes=(*speech.notes, f"{note} {TRACK_ADVICE}")) if note else speech
+
+
+def _spoken_frames(speech: Speech) -> int:
+    return sum(span.frames for span in speech.spans)
+
+
+def _speech_in_track(path: Path, report: Callable[[float], None], track: int) -> Speech:
     silero = _silero()[0]
     sound, probabilities = SoundCursor(path, track), []
     for start in count(0, BLOCK):
@@ -92,4 +118,4 @@ def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: Non
         audio_length_samples=length,
     )
     spans = [Span(each["start"] // SAMPLES_PER_FRAME, -(-each["end"] // SAMPLES_PER_FRAME)) for each in found]
-    return Speech(spans, -(-length // SAMPLES_PER_FRAME), (), track)
+    return Speech(spans, -(-length // SAMPLES_PER_FRAME), sound.faults.sound_notes(), track)

@@ -1,0 +1,112 @@
+"""Files that hold several recordings end to end, each with its own header: the links of a chain, as Ogg calls them.
+
+One demuxer and decoder cannot follow a change of codec or sample rate there, so each link is opened for itself.
+"""
+
+import mmap
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from itertools import count, groupby, islice, pairwise
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from espnet_ext.media.container import open_bytes
+
+_OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}")  # version 0, "beginning of stream", granule position 0
+_OGG_PAGE_HEADER = 27  # bytes; the last is the length of the table of segment sizes that follows
+_FEWEST_PACKETS = 5  # fewer with another sample rate are damaged ones
+_SEEKS_BY_BYTE = ("mpegts", "mpeg")
+_MOST_ERRORS_IN_A_ROW = 100
+
+type StreamKey = tuple[str, int]
+
+
+def links_by_header(container: InputContainer, path: Path) -> list[int]:
+    """The byte at which each link after the first starts, in the formats whose headers show it."""
+    name = container.format.name
+    return _ogg_links(path) if name == "ogg" else _aac_links(path) if name == "aac" else []
+
+
+def _aac_links(path: Path) -> list[int]:
+    """Where the sample rate changes, which each packet states in the third byte of its ADTS header."""
+    with open_bytes(path, "aac", 0, path.stat().st_size) as container:
+        packets = (packet for packet in _past_errors(container) if packet.size > 2 and packet.pos is not None)
+        by_rate = groupby(packets, key=lambda packet: bytes(packet)[2] & 0x3C)
+        starts = [(rate, [packet.pos or 0 for packet in islice(run, _FEWEST_PACKETS)]) for rate, run in by_rate]
+    runs = [(rate, places[0]) for rate, places in starts if len(places) == _FEWEST_PACKETS]
+    return [byte for (before, _), (rate, byte) in pairwise(runs) if rate != before]
+
+
+def _ogg_links(path: Path) -> list[int]:
+    """The first pages of one link's streams adjoin."""
+    starts, page_end = [], None
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        for start in [match.start() for match in _OGG_FIRST_PAGE.finditer(data)]:
+            if page_end is not None and start != page_end:
+                starts.append(start)
+            table = start + _OGG_PAGE_HEADER
+            sizes = data[table : table + sum(data[table - 1 : table])]
+            page_end = table + len(sizes) + sum(sizes)
+    return starts
+
+
+def links_of_other_codecs(path: Path, places: Sequence[int]) -> list[int]:
+    """Those of ``places``, bytes of a transport stream, from which it is encoded otherwise than before."""
+    starts, before = [], None
+    for start, stop in pairwise([0, *places, path.stat().st_size]):
+        try:
+            with open_bytes(path, "mpegts", start, stop) as link:
+                codecs = [each.codec_context for each in (*link.streams.video, *link.streams.audio)]
+                encoding = [(each.name, getattr(each, "sample_rate", None)) for each in codecs if each]
+        except av.FFmpegError:
+            continue
+        if encoding and all(rate != 0 for _, rate in encoding):  # else too short to tell
+            if before and encoding != before:
+                starts.append(start)
+            before = encoding
+    return starts
+
+
+def demux(
+    container: InputContainer, path: Path, links: Sequence[int], from_byte: int = 0
+) -> Iterator[tuple[int | None, StreamKey, av.Packet]]:
+    """Every packet, with its byte in the file, if known, and its stream's key.
+
+    Those before ``from_byte`` may be left out.
+    """
+    name = container.format.name
+    for start, stop in pairwise([0, *links, path.stat().st_size]):
+        if stop <= from_byte:
+            continue
+        with open_bytes(path, name, start, stop) if links else nullcontext(container) as link:
+            if from_byte > start and name in _SEEKS_BY_BYTE:
+                link.seek(from_byte - start, unsupported_byte_offset=True)
+            keys = stream_keys(link)
+            for packet in _past_errors(link):
+                if packet.stream is not None and (key := keys.get(packet.stream.index)):
+                    yield None if packet.pos is None else start + packet.pos, key, packet
+
+
+def stream_keys(container: InputContainer) -> dict[int, StreamKey]:
+    """By each stream's index, its type and its number among those: what a stream keeps from link to link."""
+    counts: dict[str, Iterator[int]] = defaultdict(count)
+    return {stream.index: (stream.type, next(counts[stream.type])) for stream in container.streams}
+
+
+def _past_errors(container: InputContainer) -> Iterator[av.Packet]:
+    """After damage, a demuxer that is asked again finds its next packet."""
+    errors = 0
+    while True:
+        try:
+            for packet in container.demux():
+                errors = 0
+                yield packet
+            return
+        except av.InvalidDataError:
+            errors += 1
+            if errors == _MOST_ERRORS_IN_A_ROW:
+                raise
