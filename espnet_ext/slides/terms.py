@@ -1,11 +1,10 @@
 """From a slide's lines to the terms that a recogniser could misspell, the most valuable first."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby, pairwise
 
+from espnet_ext.slides.boilerplate import without_boilerplate
 from espnet_ext.slides.rarity import UNKNOWN, WORD, rarity, words_of
 from espnet_ext.slides.slide import Slide
 from espnet_ext.text.normalise import HAN, normalise
@@ -16,14 +15,10 @@ _EVERYDAY = 4.0  # a word under this is no term even between commas, and joins n
 _ONE_TERM = 6  # a Chinese phrase up to this length is not cut into words
 _SHORT = 8  # a phrase up to this length is a term as it stands
 _LONGEST_ENTRY = 16  # and so is an entry of a word list, up to this one
-_LINES_AT_EDGE = 3  # where a header or footer can be
-_LEAST_REPEATS = 3
 
 _NUMBERING = re.compile(
     r"^\s*(?:[(（]?[0-9]{1,3}(?:[.．](?![0-9])|[)）、])|(?:[0-9]+\.)+[0-9]+\s|[(（]?[一二三四五六七八九十]+[)）、])"
 )
-_PAGE_NUMBER = re.compile(r"(?:page|slide|p\.?|第)? ?\d+ ?页?(?: ?(?:/|of|,)? ?共? ?\d+ ?页?)?")
-_ADDRESS = re.compile(r"(?:https?://|www\.)[!-~]+|(?<![\w.+-])[\w.+-]+@[\w-]+\.[a-z.]+", re.ASCII | re.IGNORECASE)
 _TOKEN = rf"(?:{HAN.pattern}|{WORD.pattern})"
 # Words joined by single spaces. Between Han characters a space parts two phrases, and a middle dot joins a name.
 _PHRASE = re.compile(rf"{_TOKEN}(?:(?:(?<!{HAN.pattern}) | (?!{HAN.pattern})|[·&])?{_TOKEN})*")
@@ -34,6 +29,10 @@ _NO_SINGLE_TERM = re.compile(rf"{_SENTENCE_END.pattern}|[:：]|{HAN.pattern} {HA
 
 def slide_terms(slide: Slide) -> list[str]:
     """The title's terms, then the others from the rarest, each once and as the slide spells it."""
+    return deck_terms([slide])[0]
+
+
+def _terms_of(slide: Slide) -> list[str]:
     ranked: dict[str, str] = {}
     for lines in (slide.lines[: slide.title_lines], slide.lines[slide.title_lines :]):
         found = [term for line in lines for term in _terms_of_line(line)]
@@ -46,35 +45,7 @@ def slide_terms(slide: Slide) -> list[str]:
 
 
 def deck_terms(slides: Sequence[Slide]) -> list[list[str]]:
-    return [slide_terms(slide) for slide in without_footers(slides)]
-
-
-def without_footers(slides: Sequence[Slide]) -> list[Slide]:
-    """Less the lines that stand at the head or foot of half the slides, whatever page number they carry."""
-    # A page that the next one only adds to is a step of one slide, and does not count as a repeat.
-    shapes = [set(map(_without_digits, slide.lines)) for slide in slides]
-    finished = [
-        slide
-        for slide, own, following in zip(slides, shapes, [*shapes[1:], set()], strict=False)
-        if not own <= following
-    ]
-    repeats = Counter(line for slide in finished for line in set(map(_without_digits, _edge_lines(slide))))
-    least = max(_LEAST_REPEATS, len(finished) / 2)
-    kept = []
-    for slide in slides:
-        footers = {line for line in _edge_lines(slide) if repeats[_without_digits(line)] >= least}
-        body = [line for line in slide.lines[slide.title_lines :] if line not in footers]
-        kept.append(replace(slide, lines=(*slide.lines[: slide.title_lines], *body)))
-    return kept
-
-
-def _edge_lines(slide: Slide) -> tuple[str, ...]:
-    body = slide.lines[slide.title_lines :]
-    return body[:1] + body[-_LINES_AT_EDGE:]
-
-
-def _without_digits(line: str) -> str:
-    return "".join(filter(str.isalpha, normalise(line)))
+    return [_terms_of(slide) for slide in without_boilerplate(slides)]
 
 
 def _length(phrase: str) -> int:
@@ -92,9 +63,7 @@ def _rank(term: str) -> tuple[float, float]:
 
 
 def _terms_of_line(line: str) -> Iterator[str]:
-    if _PAGE_NUMBER.fullmatch(normalise(line)):
-        return
-    line = _NUMBERING.sub("", _ADDRESS.sub("\t", line)).strip()
+    line = _NUMBERING.sub("", line).strip()
     phrases = _PHRASE.findall(line)
     short = {phrase for phrase in phrases if _length(phrase) <= _SHORT}
     is_list = not _SENTENCE_END.search(line) and 2 * sum(phrase in short for phrase in phrases) > len(phrases)

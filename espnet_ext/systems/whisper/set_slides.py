@@ -4,10 +4,10 @@ from functools import cache, cached_property
 from random import Random
 
 from espnet_ext.errors import UserError
+from espnet_ext.slides.boilerplate import without_boilerplate
 from espnet_ext.slides.folder import read_slide_folder
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.supplied import SlideTexts, is_supplied, read_supplied
-from espnet_ext.slides.terms import without_footers
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.searching import Reading
 from espnet_ext.systems.whisper.slide_reading import slides_job_of
@@ -39,7 +39,7 @@ class SetSlides:
         for key in sorted(self.texts):
             decks.setdefault(self._speakers[key], {}).setdefault(self.texts[key].slide, []).append(key)
         for deck in decks.values():
-            for slide, keys in zip(without_footers(list(deck)), deck.values(), strict=True):
+            for slide, keys in zip(without_boilerplate(list(deck)), deck.values(), strict=True):
                 self.texts |= {key: self.texts[key]._replace(slide=slide) for key in keys}
 
     @cached_property
