@@ -1,8 +1,8 @@
 """Read slides into plain files that you can correct.
 
-One video, PDF, picture, word list or folder of pictures gives the slides of a talk,
+One video, PDF, .pptx, picture, word list or folder of such files gives the slides of a talk,
 with their times if it is a video. With --clips, each file is the slide of one clip
-of a corpus. Files that are already in the output folder are kept.
+of a corpus, and is added to the output folder. Your corrections there are kept.
 """
 
 import argparse
@@ -58,15 +58,20 @@ def _read_talk(args: argparse.Namespace) -> int:
 def _read_clips(args: argparse.Namespace) -> int:
     from espnet_ext.datadir.tables import read_table
     from espnet_ext.slides.extract import extract_slides
-    from espnet_ext.slides.folder import FAILED
+    from espnet_ext.slides.folder import FAILED, open_for_writing, read_slide_folder
     from espnet_ext.slides.settings import PAPER_QUESTION, SlideSettings
 
+    record = open_for_writing(args.output, for_clips=True)
     sources: list[tuple[str, Path]] = []
     for path in args.files:
         if path.suffix == ".scp":
             sources += [(key, Path(value)) for key, value in read_table(path).items() if value]
         else:
-            sources.append(("_".join(path.stem.split()), path))
+            key = "_".join(path.stem.split())
+            earlier = Path(record.clips[key][0]) if key in record.clips else path
+            if earlier.is_file() and path.exists() and not earlier.samefile(path):
+                raise UserError(f"{args.output} has a clip {key} already, from {earlier}. Name {path} in a slide.scp.")
+            sources.append((key, path))
     if repeated := find_repeated(key for key, _ in sources):
         raise UserError(f"More than one file has the id {name_some(repeated)}. Name them in a slide.scp instead.")
     settings = SlideSettings(
@@ -76,7 +81,8 @@ def _read_clips(args: argparse.Namespace) -> int:
         question=args.question or PAPER_QUESTION,
         trust_remote_code=args.trust_remote_code,
     )
-    failed = extract_slides(dict(sources), args.output, settings, args.device).failed
+    failed = extract_slides(dict(sources), args.output, settings, args.device, adding=True).failed
+    read_slide_folder(args.output)  # says what is wrong with it, as a recipe would
     if failed:
         raise UserError(
             f"{len(failed)} of {len(sources)} slides could not be opened; {args.output / FAILED} lists them. "

@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterable
 from statistics import median
 from typing import NamedTuple
 
+from espnet_ext.slides.broken_words import rejoined
 from espnet_ext.slides.slide import Slide
 from espnet_ext.text.normalise import HAN
 
-_BULLET = re.compile(r"^(?:[•·・●○◦▪■□◆◇►▶▸➢➤✓✔※\ue000-\uf8ff]+|[-–—*>] )\s*")
+_BULLET = re.compile(r"^(?:[•·・●○◦▪■□◆◇►▶▸➢➤✓✔※❖❑❏◻‣⁃∙\ue000-\uf8ff]+|[-–—*>] )\s*")
 # Shares of the slide's height.
 _TITLE_ABOVE = 0.5
 _FOOTER_BELOW = 0.9
 # A title is this much taller than the usual line. Lines of one size differ by less, with their tall letters.
 _TITLE_SIZE = 1.2
 _MOST_TITLE_LINES = 3
-_WIDEST_SPACE = 0.8  # in line heights: a wider gap parts columns
+WIDEST_SPACE = 0.8  # in line heights: a wider gap parts columns
+_WIDEST_LEADING = 2.0  # in line heights, from the middle of a line to that of the next in its paragraph
 
 
 class Box(NamedTuple):
@@ -30,19 +32,46 @@ class Box(NamedTuple):
         return self.bottom - self.top
 
     @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
     def middle(self) -> float:
         return (self.top + self.bottom) / 2
 
 
 def arrange(boxes: Iterable[Box], height: float) -> Slide:
     """``height`` is the slide's, in the boxes' unit. Bullets, and pieces without a letter or digit, are left out."""
-    pieces = [box._replace(text=_BULLET.sub("", " ".join(box.text.split()))) for box in boxes]
+    pieces = [box._replace(text=without_bullet(box.text)) for box in boxes]
     lines = [line for line in _joined([box for box in pieces if box.text]) if any(map(str.isalnum, line.text))]
+    lines = _dehyphenated(lines)
     footer = [line for line in lines if line.middle > _FOOTER_BELOW * height]
     above = [line for line in lines if line.middle <= _FOOTER_BELOW * height]
     title = _title(above, height)
     body = _in_reading_order([line for line in above if line not in title])
     return Slide(tuple(line.text for line in [*title, *body, *_in_reading_order(footer)]), len(title))
+
+
+def without_bullet(line: str) -> str:
+    """Also with single spaces."""
+    return _BULLET.sub("", " ".join(line.split()))
+
+
+def _dehyphenated(lines: list[Box]) -> list[Box]:
+    """A line that ends within a word takes in the line under it, and keeps its own place."""
+    whole: list[Box] = []
+    for line in sorted(lines, key=lambda box: -box.middle):  # upwards, since the line under it may run on as well
+        under = (
+            below
+            for below in reversed(whole)
+            if line.height / 2 < below.middle - line.middle < _WIDEST_LEADING * line.height
+            and max(line.left, below.left) < min(line.right, below.right)
+        )
+        if not line.text[-1].isalnum() and (below := next(under, None)) and (text := rejoined(line.text, below.text)):
+            whole.remove(below)
+            line = line._replace(text=text)
+        whole.append(line)
+    return whole[::-1]
 
 
 def _joined(pieces: list[Box]) -> list[Box]:
@@ -51,7 +80,7 @@ def _joined(pieces: list[Box]) -> list[Box]:
     for piece in sorted(pieces, key=lambda box: box.left):
         for index, line in enumerate(lines):
             size = min(line.height, piece.height)
-            if abs(line.middle - piece.middle) < size / 3 and piece.left - line.right < _WIDEST_SPACE * size:
+            if abs(line.middle - piece.middle) < size / 3 and piece.left - line.right < WIDEST_SPACE * size:
                 touching = piece.left - line.right < size / 5 and HAN.match(line.text[-1]) and HAN.match(piece.text)
                 text = line.text + ("" if touching else " ") + piece.text
                 lines[index] = Box(
@@ -65,7 +94,7 @@ def _joined(pieces: list[Box]) -> list[Box]:
 
 def _title(lines: list[Box], height: float) -> list[Box]:
     # Upright text down a chart's axis has a tall box, and is no title.
-    high = [line for line in lines if line.top < _TITLE_ABOVE * height and line.right - line.left > line.height]
+    high = [line for line in lines if line.top < _TITLE_ABOVE * height and line.width > line.height]
     worded = [line for line in high if any(map(str.isalpha, line.text))]
     if not worded:
         return []

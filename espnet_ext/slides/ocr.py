@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,8 +17,10 @@ from espnet_ext.slides.layout import Box, arrange
 from espnet_ext.slides.ocr_models import find_models
 from espnet_ext.slides.pictures import within_limit
 from espnet_ext.slides.slide import Slide
+from espnet_ext.slides.unread import has_unread_print
 
 READS_PER_PROCESS = 200  # PaddleOCR's memory grows with each new shape of picture and line
+_LEAST_CONFIDENCE = 0.6  # under it, a line is mostly texture in a photograph
 _MOST_THREADS = 4
 
 
@@ -65,7 +68,9 @@ class Ocr:
         self.calls += 1
         if self.calls % READS_PER_PROCESS == 0:
             self.close()
-        return arrange(map(Box._make, boxes), len(rgb))
+        lines = [(Box(*box), confidence) for confidence, *box in boxes]
+        slide = arrange((line for line, confidence in lines if confidence >= _LEAST_CONFIDENCE), len(rgb))
+        return replace(slide, unread=has_unread_print(lines, len(rgb)))
 
     def close(self) -> None:
         """End the process. A later picture starts another."""

@@ -19,7 +19,6 @@ from espnet_ext.errors import UserError
 from espnet_ext.slides.ocr_models import NoOcrModels, unpack_wheel
 
 DETECTION_SIDE = 1280  # pixels; lines are found at this size, and read at the picture's own
-LEAST_CONFIDENCE = 0.6  # under it, a line is mostly texture in a photograph
 # PaddleX imports these for its other tasks if it finds them.
 _NOT_FOR_OCR = ("scikit-learn", "matplotlib", "scipy", "transformers", "tokenizers", "soundfile", "joblib")
 
@@ -61,7 +60,7 @@ def load_pipeline(models: list[Path], threads: int, scratch: Path) -> Any:
             text_recognition_batch_size=1,  # a batch is padded to its longest line
             text_det_limit_type="max",
             text_det_limit_side_len=DETECTION_SIDE,
-            text_rec_score_thresh=LEAST_CONFIDENCE,
+            text_rec_score_thresh=0.0,  # a line that is found and not read says something too
             use_doc_orientation_classify=False,
             use_doc_unwarping=False,
             use_textline_orientation=False,
@@ -72,9 +71,10 @@ def load_pipeline(models: list[Path], threads: int, scratch: Path) -> Any:
 
 
 def read_boxes(pipeline: Any, rgb: np.ndarray) -> list[list[Any]]:
-    """Each line's text, left, top, right and bottom."""
+    """Each line's confidence, text, left, top, right and bottom."""
     (result,) = pipeline.predict(np.ascontiguousarray(rgb[:, :, ::-1]))
-    return [[text, *map(float, box)] for text, box in zip(result["rec_texts"], result["rec_boxes"], strict=True)]
+    lines = zip(result["rec_scores"], result["rec_texts"], result["rec_boxes"], strict=True)
+    return [[float(confidence), text, *map(float, box)] for confidence, text, box in lines]
 
 
 def main() -> None:

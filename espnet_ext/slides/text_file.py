@@ -9,26 +9,28 @@ from espnet_ext.slides.slide import Slide
 
 _TITLE = re.compile(r"[#＃]+\s*")  # also as it is typed in Chinese, or in Markdown
 MOST_BYTES = 5_000_000  # a book; the longest lists of terms are a hundredth of it
+_UNREAD = "[Some print could not be read. Type it here, in place of this line.]"
 
 
 def read_slide_text(path: Path) -> str:
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise UserError(f"{path} is larger than {MOST_BYTES // 10**6} MB. Keep only the slides' text or terms in it.")
-    text = read_text(path)
-    if "\0" in text:  # UTF-16 without a byte-order mark decodes as UTF-8, with these between its letters
-        raise UserError(f"{path} is not UTF-8 text (it has zero bytes). Save it as UTF-8.")
-    return text.replace("\ufeff", "").replace("\xa0", " ")
+    return read_text(path).replace("\ufeff", "").replace("\xa0", " ")
 
 
 def read_slide(path: Path) -> Slide:
     lines = [line.strip() for line in read_slide_text(path).splitlines() if line.strip()]
     title = [line[mark.end() :] for line in lines if (mark := _TITLE.match(line)) and mark[0] != line]
-    body = [line.removeprefix("\\") for line in lines if not _TITLE.match(line)]
-    return Slide((*title, *filter(None, body)), len(title))
+    body = [line.removeprefix("\\") for line in lines if not _TITLE.match(line) and line != _UNREAD]
+    return Slide((*title, *filter(None, body)), len(title), unread=_UNREAD in lines)
+
+
+def format_slide(slide: Slide) -> str:
+    lines = [line for text in slide.lines if (line := " ".join(text.splitlines()).strip())]
+    title = [f"# {line}" for line in lines[: slide.title_lines]]
+    body = ["\\" * line.startswith(("#", "＃", "\\", _UNREAD)) + line for line in lines[slide.title_lines :]]
+    return "".join(f"{line}\n" for line in title + body + [_UNREAD] * slide.unread)
 
 
 def write_slide(path: Path, slide: Slide) -> None:
-    lines = [line for text in slide.lines if (line := " ".join(text.splitlines()).strip())]
-    title = [f"# {line}" for line in lines[: slide.title_lines]]
-    body = ["\\" * line.startswith(("#", "＃", "\\")) + line for line in lines[slide.title_lines :]]
-    write_text(path, "".join(f"{line}\n" for line in title + body))
+    write_text(path, format_slide(slide))

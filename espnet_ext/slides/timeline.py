@@ -1,10 +1,11 @@
-"""The slides of a talk, and when each is on screen, from a video, a PDF, pictures, a word list or a folder."""
+"""The slides of a talk, and when each is on screen, from a video, a deck, pictures, a word list or a folder."""
 
 import hashlib
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -12,21 +13,25 @@ from typing import NamedTuple
 import numpy as np
 
 from espnet_ext.datadir.tables import read_rows
-from espnet_ext.errors import ClipError, UserError
-from espnet_ext.files import remove, write_text
-from espnet_ext.slides.folder import TEXT, TIMES, claim, keep_or_write, picture_path, read_record, text_path
+from espnet_ext.errors import ClipError, UserError, name_some
+from espnet_ext.slides.folder import PICTURES, TEXT, TIMES, read_record, text_path
 from espnet_ext.slides.ocr import Ocr
-from espnet_ext.slides.pictures import PICTURE_SUFFIXES, read_slide_picture, write_picture
+from espnet_ext.slides.pictures import PICTURE_SUFFIXES, read_slide_picture
 from espnet_ext.slides.slide import Slide
+from espnet_ext.slides.talk_folder import TalkFolder
 from espnet_ext.slides.terms import deck_terms
-from espnet_ext.slides.text_file import read_slide, write_slide
+from espnet_ext.slides.text_file import read_slide
+from espnet_ext.slides.unread import warn_of_unread
 from espnet_ext.slides.word_list import LIST_SUFFIXES, read_word_list
 
+log = logging.getLogger(__name__)
+
+_POWERPOINT_SUFFIXES = (".pptx", ".pptm", ".ppsx")
+_IN_FOLDER = (".pdf", *_POWERPOINT_SUFFIXES, *PICTURE_SUFFIXES, *LIST_SUFFIXES)
 _TO_EXPORT = {
-    **dict.fromkeys((".ppt", ".pptx", ".pps", ".ppsx", ".odp", ".key", ".doc", ".docx", ".odt", ".rtf"), "PDF"),
-    **dict.fromkeys((".xls", ".xlsx", ".ods"), "CSV in UTF-8"),
+    **dict.fromkeys((".ppt", ".pps", ".odp", ".key", ".doc", ".docx", ".odt", ".rtf"), "PDF"),
+    **dict.fromkeys((".xls", ".ods"), ".xlsx or CSV"),
 }
-_UNFINISHED = ".unfinished"  # what OCR has read so far, for a run that is killed
 _SAMPLED_BYTES = 1 << 20
 
 
@@ -77,36 +82,48 @@ class Timeline:
 
 
 def read_timeline(source: Path, ocr: Ocr, folder: Path | None = None) -> Timeline:
-    """With ``folder``, the result is kept there in plain files, and later calls read those, corrections and all."""
+    """With ``folder``, the result is kept there in plain files, and later calls read those, corrections and all.
+
+    The slides of another source are replaced there, unless the user has changed them.
+    """
     if (source / TEXT).is_dir():
-        return _load(source)
-    if not source.exists():
-        raise ClipError(f"{source} is missing. Give a video, a PDF, a picture, a word list or a folder of slides.")
-    if folder is None:
-        return _read(source, ocr.read, ocr.threads)
-    stamp = _stamp(source)
-    record = read_record(folder)
-    if not (record.get("finished") and record.get("source") == stamp):
-        claim(folder, stamp)
-        reader = _KeepingReader(ocr, folder)
-        _store(_read(source, reader.read, ocr.threads), reader.pictures, folder)
-        claim(folder, stamp, finished=True)
-        remove(folder / _UNFINISHED)
-    return _load(folder)
+        folder = source
+    elif not source.exists():
+        raise ClipError(f"{source} is missing. Give a video, a deck, a picture, a word list or a folder of slides.")
+    elif folder:
+        _read_into(folder, source, ocr)
+    timeline = _load(folder) if folder else _read(source, ocr.read, ocr.threads)
+    unread = [timeline.slide_id(index) for index, slide in enumerate(timeline.slides) if slide.unread]
+    warn_of_unread(source, unread)
+    return timeline
+
+
+def _read_into(folder: Path, source: Path, ocr: Ocr) -> None:
+    if any(source.resolve().is_relative_to((folder / name).resolve()) for name in (TEXT, PICTURES)):
+        raise UserError(f"{source} would be replaced by the slides written to {folder}. Choose another folder.")
+    kept = TalkFolder(folder, _stamp(source))
+    if not kept.is_current:
+        kept.check()
+        timeline = _read(source, lambda rgb: kept.read_picture(rgb, ocr), ocr.threads)
+        times = [(timeline.slide_id(slide), start_s, end_s) for slide, start_s, end_s in timeline.showings]
+        kept.store({timeline.slide_id(index): slide for index, slide in enumerate(timeline.slides)}, times)
 
 
 def _read(source: Path, read_picture: Callable[[np.ndarray], Slide], threads: int) -> Timeline:
     suffix = source.suffix.lower()
     if source.is_dir():
-        if not (files := _in_natural_order(source, PICTURE_SUFFIXES + LIST_SUFFIXES)):
-            raise UserError(f"{source} holds no pictures or text files. Give a folder with a file for each slide.")
-        return Timeline([_read(path, read_picture, threads).slides[0] for path in files])
+        return _read_files(source, read_picture, threads)
     if suffix in _TO_EXPORT:
         raise UserError(f"{source} cannot be read as it is. Export it as {_TO_EXPORT[suffix]}, and give that file.")
     if suffix in LIST_SUFFIXES:
         return Timeline([read_word_list(source)])
     if suffix in PICTURE_SUFFIXES:
         return Timeline([read_picture(read_slide_picture(source))])
+    if suffix in _POWERPOINT_SUFFIXES:
+        from espnet_ext.slides.powerpoint import read_powerpoint
+
+        shown = read_powerpoint(source, read_picture)
+        return Timeline(list(shown.values()), ids=[f"slide{number:03}" for number in shown])
     if suffix == ".pdf":
         from espnet_ext.slides.pdf import read_pdf
 
@@ -120,6 +137,14 @@ def _read(source: Path, read_picture: Callable[[np.ndarray], Slide], threads: in
         raise ClipError(f"{error}{'' if suffix else ' If it is a word list, end its name in .txt.'}") from None
 
 
+def _read_files(folder: Path, read_picture: Callable[[np.ndarray], Slide], threads: int) -> Timeline:
+    if not (files := _in_natural_order(folder, _IN_FOLDER)):
+        raise UserError(f"{folder} holds no deck, picture or word list. Give a folder of those, or one file.")
+    if others := sorted(path.name for path in set(_visible_files(folder)) - set(files)):
+        log.warning("%s: left out, as no PDF, .pptx, picture or word list: %s", folder, name_some(others))
+    return Timeline([slide for path in files for slide in _read(path, read_picture, threads).slides])
+
+
 def _from_sightings(sightings: Iterable[tuple[Slide, float, float]]) -> Timeline:
     """Readings with the same text are one slide, and so are two in a row of which one is part of the other."""
     from espnet_ext.slides.video_slides import is_part_of
@@ -129,7 +154,8 @@ def _from_sightings(sightings: Iterable[tuple[Slide, float, float]]) -> Timeline
     numbers: dict[frozenset[str], int] = {}
     for slide, start_s, end_s in sightings:
         last = showings[-1] if showings and showings[-1].end_s == start_s else None
-        number = numbers.get(frozenset(slide.lines))
+        # Of two slides that were not read whole, equal text proves nothing.
+        number = None if slide.unread else numbers.get(frozenset(slide.lines))
         if number is None:
             if last and is_part_of(slides[last.slide], slide):
                 number, slides[last.slide] = last.slide, slide
@@ -138,36 +164,18 @@ def _from_sightings(sightings: Iterable[tuple[Slide, float, float]]) -> Timeline
             else:
                 number = len(slides)
                 slides.append(slide)
-            numbers[frozenset(slide.lines)] = number
+            if not slide.unread:
+                numbers[frozenset(slide.lines)] = number
         if last and last.slide == number:
             start_s = showings.pop().start_s
         showings.append(Showing(number, start_s, end_s))
     return Timeline(slides, showings)
 
 
-class _KeepingReader:
-    """Keeps each picture and its text as soon as it is read."""
-
-    def __init__(self, ocr: Ocr, folder: Path) -> None:
-        self._ocr, self._folder = ocr, folder / _UNFINISHED
-        self.pictures: dict[Slide, Path] = {}
-
-    def read(self, rgb: np.ndarray) -> Slide:
-        digest = hashlib.sha256(rgb.tobytes()).hexdigest()[:16]
-        text, picture = self._folder / f"{digest}.txt", self._folder / f"{digest}.png"
-        if not text.exists():
-            slide = self._ocr.read(rgb)
-            write_picture(picture, rgb)
-            write_slide(text, slide)
-        slide = read_slide(text)
-        self.pictures.setdefault(slide, picture)
-        return slide
-
-
 def _stamp(source: Path) -> str:
     """Tells one source from another, wherever it is moved, without reading gigabytes."""
     digest = hashlib.sha256()
-    for path in _in_natural_order(source, PICTURE_SUFFIXES + LIST_SUFFIXES) if source.is_dir() else [source]:
+    for path in _in_natural_order(source, _IN_FOLDER) if source.is_dir() else [source]:
         size = path.stat().st_size
         digest.update(str(size).encode())
         with path.open("rb") as file:
@@ -177,29 +185,19 @@ def _stamp(source: Path) -> str:
     return digest.hexdigest()
 
 
+def _visible_files(folder: Path) -> list[Path]:
+    """Less the lock that Office keeps beside an open file."""
+    return [path for path in folder.glob("[!.]*") if path.is_file() and not path.name.startswith("~$")]
+
+
 def _in_natural_order(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """Slide2 comes before Slide10."""
-    files = [path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes and path.is_file()]
+    files = [path for path in _visible_files(folder) if path.suffix.lower() in suffixes]
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), path.name.lower()))
 
 
-def _store(timeline: Timeline, pictures: dict[Slide, Path], folder: Path) -> None:
-    (folder / TEXT).mkdir(exist_ok=True)
-    for index, slide in enumerate(timeline.slides):
-        keep_or_write(text_path(folder, timeline.slide_id(index)), slide)
-        picture = picture_path(folder, timeline.slide_id(index))
-        if slide in pictures and pictures[slide].exists() and not picture.exists():
-            picture.parent.mkdir(exist_ok=True)
-            pictures[slide].replace(picture)
-    if timeline.timed and not (folder / TIMES).exists():
-        rows = (
-            f"{timeline.slide_id(slide)} {start_s:.1f} {end_s:.1f}\n" for slide, start_s, end_s in timeline.showings
-        )
-        write_text(folder / TIMES, "".join(rows))
-
-
 def _load(folder: Path) -> Timeline:
-    read_record(folder)
+    word_lists = read_record(folder).word_lists
     files = _in_natural_order(folder / TEXT, (".txt",))
     numbers = {path.stem: number for number, path in enumerate(files)}
     showings = []
@@ -214,4 +212,5 @@ def _load(folder: Path) -> Timeline:
         if row.id not in numbers:
             raise UserError(f"{where}: {text_path(folder, row.id)} is missing. Write that file, or delete the line.")
         showings.append(Showing(numbers[row.id], start_s, end_s))
-    return Timeline(list(map(read_slide, files)), sorted(showings, key=lambda each: each.start_s), list(numbers))
+    slides = [replace(read_slide(path), is_list=path.stem in word_lists) for path in files]
+    return Timeline(slides, sorted(showings, key=lambda each: each.start_s), list(numbers))

@@ -43,7 +43,7 @@ def sight_slides(path: Path, read_picture: Callable[[np.ndarray], Slide], thread
             slide = read_picture(stretch.picture.rgb())
             png = load_opencv().imencode(".png", stretch.look.grey)[1]
             seen.append(_Seen(png, cells_of(stretch.look.ink), stretch.ignored, slide))
-        if slide.lines:
+        if slide.lines or slide.unread:
             yield Sighting(slide, stretch.start_s, stretch.end_s)
 
 
@@ -61,5 +61,7 @@ def _recall(stretch: Stretch, seen: list[_Seen]) -> Slide | None:
 
 def is_part_of(part: Slide, whole: Slide) -> bool:
     """Whether ``part`` could be ``whole`` before its last bullets, or with something in front of it."""
+    if part.unread or whole.unread:
+        return False
     text = "\n".join("".join(normalise(line).split()) for line in whole.lines)
     return all("".join(normalise(line).split()) in text for line in part.lines)

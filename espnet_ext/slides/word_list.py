@@ -9,15 +9,17 @@ from pathlib import Path
 from espnet_ext.errors import UserError
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.text_file import read_slide
+from espnet_ext.spreadsheet import is_xlsx, read_xlsx_sheets
 
 log = logging.getLogger(__name__)
 
-LIST_SUFFIXES = (".txt", ".text", ".csv", ".tsv", ".md", ".list", ".lst")
+LIST_SUFFIXES = (".txt", ".text", ".csv", ".tsv", ".md", ".list", ".lst", ".xlsx", ".xlsm")
 
 # The comma of 1,000亿 parts nothing. That of "GPT-4,120" in a sheet does.
 _SEPARATOR = re.compile(r"[;\t|，；、]|(?<!\d),|,(?!\d{3}(?:,\d{3}){0,4} ?[^\W\d])")
 _NUMBER = re.compile(r"[-+]?\d[\d. ]*(?:[eE][-+]\d+)?")
 _NO_ENTRIES = ("sep=", "```")  # Excel's hint, and the fence around a pasted list
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _MOST_ROWS_ABOVE_HEADING = 5
 _BULLET = re.compile(r"^(?:[-*+•·]\s+|[•·]|\(?[0-9]{1,4}(?:[.)]\s+|[、）]))")
 _HEADINGS = {"term", "terms", "word", "words", "keyword", "keywords", "glossary", "术语", "词语", "词汇", "关键词"}
@@ -25,13 +27,19 @@ _HEADINGS = {"term", "terms", "word", "words", "keyword", "keywords", "glossary"
 
 def read_word_list(path: Path) -> Slide:
     """Each entry becomes a line. Sentences stay whole, so the text of a slide can be given as well."""
-    written = read_slide(path)
-    rows = [_entries(line) for line in written.lines[written.title_lines :] if not line.lower().startswith(_NO_ENTRIES)]
-    if rows and _starts_with_label(rows):
-        del rows[0][0]
-    elif (heading := _heading_row(rows)) is not None:
-        log.info("%s: the row '%s' is taken for a heading and left out.", path, ", ".join(rows.pop(heading)))
-    cells = (cell for row in rows for cell in row)
+    if is_xlsx(path):
+        written = Slide(())
+        tables = [[row for row in map(_entries_of_cells, rows) if row] for rows in read_xlsx_sheets(path).values()]
+    else:
+        written = read_slide(path)
+        body = written.lines[written.title_lines :]
+        tables = [[_entries(line) for line in body if not line.lower().startswith(_NO_ENTRIES)]]
+    for rows in filter(None, tables):
+        if _starts_with_label(rows):
+            del rows[0][0]
+        elif (heading := _heading_row(rows)) is not None:
+            log.info("%s: the row '%s' is taken for a heading and left out.", path, ", ".join(rows.pop(heading)))
+    cells = (cell for rows in tables for row in rows for cell in row)
     entries = dict.fromkeys(cell for cell in cells if any(map(str.isalpha, cell)) and not _NUMBER.fullmatch(cell))
     if not entries and not written.title_lines:
         raise UserError(f"{path} holds no words. Write a term on each line, or pass --slides none.")
@@ -55,6 +63,12 @@ def _heading_row(rows: list[list[str]]) -> int | None:
         if place == 0 and names and names[0] != "word" and names[0].rstrip(":：") in _HEADINGS:
             return place
     return None
+
+
+def _entries_of_cells(cells: list[str]) -> list[str]:
+    """A cell with an error, such as #N/A, holds no term."""
+    lines = (line.strip() for cell in cells if not _SHEET_ERROR.fullmatch(cell) for line in cell.splitlines())
+    return [entry for line in lines for entry in _entries(line)]
 
 
 def _entries(line: str) -> list[str]:

@@ -83,12 +83,11 @@ def test_word_lists_as_people_save_them(no_ocr, tmp_path, saved):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("terms.txt", "卷积".encode("gbk"), "Save it as UTF-8"),
-        ("terms.txt", "etcd".encode("utf-16-le"), "Save it as UTF-8"),
         ("terms.txt", b"\n", "holds no words"),
         ("terms.txt", b"a\n" * 3_000_000, "larger than 5 MB"),
         ("terms", b"etcd\n", "end its name in .txt"),
-        ("deck.pptx", b"PK", "Export it as PDF"),
+        ("deck.pptx", b"PK", "damaged, locked by a password, or no PowerPoint file"),
+        ("deck.key", b"PK", "Export it as PDF"),
         ("deck.pdf", b"%PDF-1.4 and no more", "Export it again"),
         ("slide.png", b"no picture", "not a picture"),
     ],
