@@ -22,6 +22,9 @@ from espnet_ext.lips.warp import cut_square
 
 NETWORK_INPUT = 192  # the side of the square that both networks look at
 FRAMING = 1.5  # the mesh was trained on squares this much wider than the face
+CHECKED_VIEWS = (2.0, 3.0, 4.5)  # in face widths; the detector misses a face at one scale that it finds at the next
+SURE_SCORE = 0.8  # a face that is upside down did not reach this in GRID's clips
+CLEAR_LEAD = 0.7  # of its scores, summed over those; a single false detection scores less
 
 # The mesh vertex nearest to each of the 68 points that a pose is fitted to.
 _MESH_VERTEX = dict(zip(MEAN_FACE, (197, 2, 33, 133, 362, 263), strict=True)) | dict(
@@ -83,6 +86,29 @@ class FaceModels:
 
     def detect(self, picture: np.ndarray, view: Box) -> list[Box]:
         """The faces inside the square ``view``, down to about a twentieth of its width."""
+        return [box for _, box in self._scored_boxes(picture, view)]
+
+    def right_way_up(self, picture: np.ndarray, box: Box) -> Box:
+        """``box`` itself, or the box of the same face turned by about 180 degrees if that is clearly more like a face.
+
+        Shown a face upside down, both networks can find an upright one, with its mouth on the forehead.
+        """
+        if self._face_at(picture, box, CHECKED_VIEWS[1])[0] > SURE_SCORE:
+            return box
+        as_found, turned = (
+            [self._face_at(picture, Box(box.centre, sign * box.side), widths) for widths in CHECKED_VIEWS]
+            for sign in (1, -1)
+        )
+        lead = sum(score for score, _ in turned) - sum(score for score, _ in as_found)
+        return max(turned, key=lambda found: found[0])[1] if lead > CLEAR_LEAD else box
+
+    def _face_at(self, picture: np.ndarray, box: Box, widths: float) -> tuple[float, Box]:
+        """The detector's score and box for a face at that place and tilt; a score of 0 if it sees none."""
+        found = self._scored_boxes(picture, Box(box.centre, widths * box.side))
+        alike = (each for each in found if each[1].distance(box) < 0.5 and (each[1].side / box.side).real > 0.3)
+        return max(alike, key=lambda each: each[0], default=(0.0, box))
+
+    def _scored_boxes(self, picture: np.ndarray, view: Box) -> list[tuple[float, Box]]:
         with _protobuf_warning_hidden():
             result = self._detector.process(cut_square(picture, view.centre, view.side / NETWORK_INPUT, NETWORK_INPUT))
         boxes = []
@@ -91,7 +117,7 @@ class FaceModels:
             left_eye, right_eye = (complex(p.x, p.y) for p in detection.location_data.relative_keypoints[:2])
             centre = complex(box.xmin + box.width / 2 - 0.5, box.ymin + box.height / 2 - 0.5)
             side = max(box.width, box.height) * np.exp(1j * np.angle(right_eye - left_eye))
-            boxes.append(Box(view.centre + centre * view.side, complex(side) * view.side))
+            boxes.append((detection.score[0], Box(view.centre + centre * view.side, complex(side) * view.side)))
         return boxes
 
     def measure(self, picture: np.ndarray, guess: Box) -> Face | None:

@@ -3,6 +3,7 @@
 There is no face recognition: a person is known by continuity of place, and after a gap by rough appearance.
 """
 
+import cmath
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,8 @@ TILED_ABOVE = 640  # px; a wider picture can hold a usable face that is too smal
 LARGE = 0.2  # of the picture's longer side: four times the size of a face that only tiles show
 PATIENCE = 5 * FPS  # frames for which a large face may stay still before it is taken for a portrait
 THUMBNAIL = 24  # px
+TURNS = (-1, 1j, -1j)  # of a camera that is upside down or on its side, with no rotation flag in the file
+SETTLING_ROUNDS = 4
 
 
 class SmallFacesMatter(Exception):
@@ -87,6 +90,9 @@ class FaceTracker:
         just_lost = [track.face.box for track in self._tracks if 0 < frame - track.last_seen <= SEARCH_EVERY]
         if due or just_lost or not self._in_view():
             self._take_up(chain(just_lost, self._detections(picture, thorough=due)), recent, frame, picture)
+        for turn in TURNS:
+            if due and not self._in_view():  # tiles only at the start, or they would make slides four times as slow
+                self._take_up(self._detections(picture, thorough=frame == 0, turn=turn), recent, frame, picture)
         self._measured_up_to = frame
         if (
             self._skipped_tiles
@@ -159,6 +165,9 @@ class FaceTracker:
             face = None if self._is_followed(box) else self._measure(picture, box, rough=True)
             if face is None or self._is_followed(face.box):
                 continue
+            face = self._straightened(picture, face)
+            if face is None or self._is_followed(face.box):
+                continue
             thumbnail = _thumbnail(picture, face)
             track = self._returning(face, thumbnail)
             if track is None:
@@ -166,6 +175,18 @@ class FaceTracker:
                 self._tracks.append(track)
             self._record(track, face, frame, picture)
             self._walk(track, recent, range(frame - 1, -1, -1), face)
+
+    def _straightened(self, picture: np.ndarray, face: Face) -> Face | None:
+        """A new face as it really lies. Far from upright, the mesh takes a few rounds to settle on its tilt."""
+        box = self._models.right_way_up(picture, face.box)
+        if box is face.box and abs(cmath.phase(box.side)) < math.pi / 4:
+            return face
+        settled = None
+        for _ in range(SETTLING_ROUNDS):
+            if (settled := self._measure(picture, box)) is None:
+                break
+            box = settled.box
+        return settled
 
     def _is_followed(self, box: Box) -> bool:
         return any(box.distance(track.face.box) < SAME_PLACE for track in self._in_view())
@@ -183,10 +204,10 @@ class FaceTracker:
         ]
         return max(here, key=lambda track: track.last_seen, default=None)
 
-    def _detections(self, picture: np.ndarray, thorough: bool) -> Iterator[Box]:
+    def _detections(self, picture: np.ndarray, thorough: bool, turn: complex = 1) -> Iterator[Box]:
         low, high = self._corners(picture)
         width, height = (high - low).real, (high - low).imag
-        whole = Box((low + high) / 2, max(width, height))
+        whole = Box((low + high) / 2, turn * max(width, height))
         boxes = self._models.detect(picture, whole)
         # The detector can miss a face that fills its view.
         yield from boxes or self._models.detect(picture, Box(whole.centre, 2 * whole.side))
@@ -198,7 +219,7 @@ class FaceTracker:
         side = 0.4 * abs(whole.side)
         for y in _tile_centres(low.imag, height, side):
             for x in _tile_centres(low.real, width, side):
-                yield from self._models.detect(picture, Box(complex(x, y), side))
+                yield from self._models.detect(picture, Box(complex(x, y), turn * side))
 
     def _measure(self, picture: np.ndarray, guess: Box, rough: bool = False) -> Face | None:
         face = self._models.measure(picture, guess)
