@@ -3,7 +3,6 @@
 One demuxer and decoder cannot follow a change of codec or sample rate there, so each link is opened for itself.
 """
 
-import mmap
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,8 +15,13 @@ from av.container import InputContainer
 
 from espnet_ext.media.container import open_bytes
 
-_OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}")  # version 0, "beginning of stream", granule position 0
-_OGG_PAGE_HEADER = 27  # bytes; the last is the length of the table of segment sizes that follows
+_HEADERS = {
+    "ogg": re.compile(rb"OggS\x00\x02\x00{8}"),  # version 0, "beginning of stream", granule position 0
+    "matroska,webm": re.compile(rb"\x1a\x45\xdf\xa3.{1,48}\x42\x82.{1,8}(matroska|webm)", re.DOTALL),
+    "flv": re.compile(rb"FLV\x01[\x01\x04\x05]\x00{3}\x09\x00{4}"),
+}
+_SAME_HEADER_BYTES = 200  # each stream of an Ogg link has a short first page of its own, one after another
+_READ_BYTES = 1 << 20
 _FEWEST_PACKETS = 5  # fewer with another sample rate are damaged ones
 _SEEKS_BY_BYTE = ("mpegts", "mpeg")
 _MOST_ERRORS_IN_A_ROW = 100
@@ -28,7 +32,11 @@ type StreamKey = tuple[str, int]
 def links_by_header(container: InputContainer, path: Path) -> list[int]:
     """The byte at which each link after the first starts, in the formats whose headers show it."""
     name = container.format.name
-    return _ogg_links(path) if name == "ogg" else _aac_links(path) if name == "aac" else []
+    if name in _HEADERS:
+        return [
+            byte for before, byte in pairwise(_places_of(_HEADERS[name], path)) if byte > before + _SAME_HEADER_BYTES
+        ]
+    return _aac_links(path) if name == "aac" else []
 
 
 def _aac_links(path: Path) -> list[int]:
@@ -41,17 +49,14 @@ def _aac_links(path: Path) -> list[int]:
     return [byte for (before, _), (rate, byte) in pairwise(runs) if rate != before]
 
 
-def _ogg_links(path: Path) -> list[int]:
-    """The first pages of one link's streams adjoin."""
-    starts, page_end = [], None
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        for start in [match.start() for match in _OGG_FIRST_PAGE.finditer(data)]:
-            if page_end is not None and start != page_end:
-                starts.append(start)
-            table = start + _OGG_PAGE_HEADER
-            sizes = data[table : table + sum(data[table - 1 : table])]
-            page_end = table + len(sizes) + sum(sizes)
-    return starts
+def _places_of(header: re.Pattern[bytes], path: Path) -> list[int]:
+    places: list[int] = []
+    with path.open("rb") as file:
+        for start in range(0, path.stat().st_size, _READ_BYTES):
+            file.seek(start)
+            matches = header.finditer(file.read(_READ_BYTES + _SAME_HEADER_BYTES))
+            places += [start + match.start() for match in matches if match.start() < _READ_BYTES]
+    return places
 
 
 def links_of_other_codecs(path: Path, places: Sequence[int]) -> list[int]:
@@ -78,11 +83,15 @@ def demux(
 
     Those before ``from_byte`` may be left out.
     """
-    name = container.format.name
+    name = container.format.name.partition(",")[0]
     for start, stop in pairwise([0, *links, path.stat().st_size]):
         if stop <= from_byte:
             continue
-        with open_bytes(path, name, start, stop) if links else nullcontext(container) as link:
+        try:
+            opened = open_bytes(path, name, start, stop) if links else nullcontext(container)
+        except (av.InvalidDataError, av.EOFError):
+            continue  # the recording stopped within this link's header
+        with opened as link:
             if from_byte > start and name in _SEEKS_BY_BYTE:
                 link.seek(from_byte - start, unsupported_byte_offset=True)
             keys = stream_keys(link)
