@@ -1,12 +1,13 @@
-"""YAML settings in which a misspelt key is an error."""
+"""YAML settings in which a misspelt or repeated key is an error."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from espnet_ext.errors import UserError
+from espnet_ext.errors import UserError, find_repeated, name_some
 from espnet_ext.files import read_text
 
 
@@ -14,11 +15,40 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
+class _Loader(yaml.SafeLoader):
+    """PyYAML lets the last of two equal keys win."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in lines:
+                    raise yaml.YAMLError(
+                        f"the key {key.value} is on line {lines[key.value]} and again on line "
+                        f"{key.start_mark.line + 1}. Keep one."
+                    )
+                lines[key.value] = key.start_mark.line + 1
+        return node
+
+
+def parse_yaml(text: str, origin: object) -> Any:
     try:
-        values = yaml.safe_load(read_text(path))
+        return yaml.load(text, _Loader)
     except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise UserError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def once_each(names: Iterable[str]) -> tuple[str, ...]:
+    """For a validator. The second of two equal names was most likely meant to be another."""
+    listed = tuple(names)
+    if repeated := find_repeated(listed):
+        raise ValueError(f"{name_some(repeated)} is named more than once")
+    return listed
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    values = parse_yaml(read_text(path), path)
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold 'key: value' lines.")
     return values

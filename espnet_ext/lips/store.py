@@ -8,7 +8,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -150,6 +150,19 @@ class CropStore:
             self.frame_counts[clip_id] = entry["frames"]
             if entry["note"]:
                 self.notes[clip_id] = entry["note"]
+
+
+def stored_streams(folder: Path) -> tuple[set[str], set[str]]:
+    """The ids that have lips, and those that have sound, even in a folder that is damaged or half rewritten."""
+    with_lips, with_sound = set[str](), set[str]()
+    for shard in folder.glob("[!.]*.zip"):
+        with suppress(zipfile.BadZipFile, KeyError, ValueError), zipfile.ZipFile(shard) as archive:
+            members = set(archive.namelist())
+            for clip_id, entry in json.loads(archive.read(INDEX))["clips"].items():
+                for ids, ending in ((with_lips, "h264"), (with_sound, "flac")):
+                    if f"{entry['number']}.{ending}" in members:
+                        ids.add(clip_id)
+    return with_lips, with_sound
 
 
 def _read(shard: Path, member: _Member) -> bytes:

@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+Sighting = tuple[int, int] | None  # a file's size and time; None if it cannot be reached
+
 
 def fingerprint(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
@@ -18,7 +20,7 @@ def content(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def size_and_time(path: Path) -> tuple[int, int] | None:
+def size_and_time(path: Path) -> Sighting:
     """Stands in for the content of recordings, which would take as long to read as to process."""
     try:
         status = path.stat()

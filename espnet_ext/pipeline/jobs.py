@@ -3,16 +3,16 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from espnet_ext.errors import UserError, name_some
-from espnet_ext.files import read_text, remove, write_json
-from espnet_ext.pipeline.fingerprint import fingerprint
+from espnet_ext.files import read_json, read_text, remove, write_json
+from espnet_ext.pipeline.fingerprint import Sighting, fingerprint, size_and_time
 from espnet_ext.pipeline.records import Records
 from espnet_ext.progress import Pace
 
@@ -30,6 +30,11 @@ class Job:
     arguments: dict[str, Any]  # JSON values, and paths, which arrive as strings
     depends_on: Any  # all that decides the result; anything that JSON can hold
     outputs: Sequence[Path] = field(default_factory=tuple)
+    files: Mapping[str, Sighting] = field(default_factory=dict)  # see Jobs.on_files
+
+    @property
+    def unreachable(self) -> set[str]:
+        return {file for file, sighting in self.files.items() if sighting is None}
 
 
 @dataclass(frozen=True)
@@ -81,12 +86,39 @@ class Jobs(ABC):
             and all(output.exists() for output in job.outputs)
         )
 
+    def on_files(self, files: Iterable[object], plan: Callable[[Mapping[str, Sighting]], Job]) -> Job:
+        """The job that ``plan`` makes of these files' sizes and times. Unreachable is not changed.
+
+        So a job that is done but for files that cannot be reached, as on an unmounted disk, stays done.
+        """
+        now = {file: size_and_time(Path(file)) for file in dict.fromkeys(map(str, files))}
+        job = replace(plan(now), files=now)
+        if job.unreachable and not self.is_done(job) and (record := self.records(job).files).exists():
+            seen = read_json(record)
+            as_seen = {file: sighting or seen.get(file) for file, sighting in now.items()}
+            if self.is_done(earlier := replace(plan(as_seen), files=as_seen)):
+                return earlier
+        return job
+
+    def outdated(self, jobs: Iterable[Job]) -> list[str]:
+        """The names of those whose outputs are there, but come from other inputs or settings."""
+        return [
+            job.name
+            for job in jobs
+            if any(output.exists() for output in job.outputs)
+            and not self.is_done(job)
+            and (self.records(job).files.exists() or not job.unreachable)  # else there is nothing to compare
+        ]
+
     def run(self, jobs: Sequence[Job], needs: Needs, level: int = logging.INFO) -> None:
         """Run those that are not done. If any fails, the others' work is kept, and the first failure is raised.
 
         ``level`` is that of the line logged for each job that succeeds.
         """
         waiting = [self._order(job) for job in jobs if not self.is_done(job)]
+        for job in jobs:
+            if job.files:
+                write_json(self.records(job).files, job.files)
         if len(waiting) < len(jobs):
             log.info("  %d of %d jobs are up to date", len(jobs) - len(waiting), len(jobs))
         if not waiting:

@@ -33,6 +33,11 @@ class Records:
         return self._file("done")
 
     @property
+    def files(self) -> Path:
+        """The size and time of each recording that the job reads, as last seen."""
+        return self._file("files")
+
+    @property
     def error(self) -> Path:
         """The message of a mistake that is the user's to mend."""
         return self._file("error")

@@ -5,16 +5,20 @@ import logging
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from espnet_ext.errors import UserError
+from espnet_ext.errors import UserError, name_some
 
 log = logging.getLogger(__name__)
+
+
+class NotMade(UserError):
+    """A stage has not been run, or what it made is gone."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Stage[Run]:
     name: str
     summary: str
     run: Callable[[Run], None]
+    # For a run that leaves the stage out: names what it has made from other inputs or settings than this run has.
+    outdated: Callable[[Run], Iterable[str]] = lambda _: ()
 
 
 def describe(stages: Sequence[Stage]) -> str:
@@ -80,9 +86,19 @@ def holding(expdir: Path) -> Iterator[None]:
         lock.release()
 
 
-def run_stages[Run](stages: Sequence[Stage[Run]], run: Run, command: Sequence[str]) -> None:
-    for stage in stages:
-        log.info("Stage %d (%s). To repeat it alone: %s", stage.number, stage.name, command_for(stage, command))
-        started = time.monotonic()
-        stage.run(run)
-        log.info("  stage %d took %.0f s", stage.number, time.monotonic() - started)
+def run_stage[Run](stage: Stage[Run], run: Run, command: Sequence[str]) -> None:
+    log.info("Stage %d (%s). To repeat it alone: %s", stage.number, stage.name, command_for(stage, command))
+    started = time.monotonic()
+    stage.run(run)
+    log.info("  stage %d took %.0f s", stage.number, time.monotonic() - started)
+
+
+def leave_out[Run](stage: Stage[Run], run: Run) -> None:
+    """Later stages must not build on stale work. Work that is missing is for the stage that needs it to report."""
+    with suppress(NotMade):
+        if names := list(stage.outdated(run)):
+            raise UserError(
+                f"Stage {stage.number} ({stage.name}) made {name_some(names)} from other inputs or settings than this "
+                f"run has. Give the options that it was run with, or run --stage {stage.name}, which redoes only "
+                "what has changed."
+            )

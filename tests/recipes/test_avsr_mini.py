@@ -165,8 +165,18 @@ def test_a_new_backbone_is_not_scored_by_old_transcripts_or_used_under_old_promp
     backbone = Weights.read(copy / "adapt/model.safetensors")
     backbone.tensors["encoder.final_norm.bias"] += 0.1
     backbone.write(backbone.origin)
+    assert "or run --stage prompts" in run_in(copy, "--stage", "decode", status=1).stderr
+    shutil.rmtree(copy / "crops/train")  # as to save space. Without them, no training can be checked.
     assert "are not up to date" in run_in(copy, "--stage", "score", status=1).stderr
     assert "trained on an earlier backbone" in run_in(copy, "--stage", "decode", status=1).stderr
+
+
+def test_other_options_are_not_printed_over_old_scores(copy):
+    error = run_in(copy, "--stage", "decode", "--asr_args", "--seed 1", status=1).stderr
+    assert "made train/pretrain from other inputs or settings" in error
+    (copy.parent / "wider.yaml").write_text("beam_size: 5\n")
+    error = run_in(copy, "--stage", "score", "--inference_config", "wider.yaml", status=1).stderr
+    assert "dev are not up to date for audio" in error
 
 
 def test_the_report_says_that_it_does_not_cover_this_task(expdir, capsys):

@@ -13,6 +13,7 @@ import yaml
 from espnet_ext.augment.curriculum import Curriculum, Phase
 from espnet_ext.augment.manifest import read_manifest
 from espnet_ext.cli.main import main
+from espnet_ext.corpora import mini
 from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.word_times import read_word_times
@@ -104,6 +105,17 @@ def test_a_second_run_redoes_nothing(copy, corpus):
     run_mini(copy, "--corpus", corpus, "--skip_stages", "score")
     assert {"crop", "features", "ml", "parts", "align", "weigh", "decode", "adapt"} <= redone({}, before)
     assert write_times(copy) == before
+
+
+def test_unreachable_videos_leave_the_audio_visual_model(copy, corpus, monkeypatch):
+    before, model = write_times(copy), (copy / "best/model.safetensors").read_bytes()
+    monkeypatch.setattr(mini, "_generate", lambda *_: None)  # a real corpus cannot be drawn again
+    away = corpus.rename(corpus.with_name("away"))
+    try:
+        run_mini(copy, "--corpus", corpus, "--skip_stages", "score")
+    finally:
+        away.rename(corpus)
+    assert write_times(copy) == before and (copy / "best/model.safetensors").read_bytes() == model
 
 
 @pytest.mark.parametrize(

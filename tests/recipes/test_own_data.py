@@ -96,7 +96,7 @@ def test_other_crop_settings_redo_the_crops_and_the_old_model_refuses_them(copy)
     write_configs(copy, {"crop": {"source": "mouth", "mouth_view": 64}})
     error = run("TEMPLATE", *OPTIONS, "--stage", "crop", "--skip_stages", "train", "lm", cwd=copy, status=1).stderr
     assert "[4/4] crop/" in error
-    assert "only was trained on crops with other settings" in error
+    assert "made train/only from other inputs or settings" in error
 
 
 @pytest.mark.parametrize(

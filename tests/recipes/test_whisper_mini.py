@@ -87,3 +87,9 @@ def test_a_second_run_redoes_nothing(expdir):
     logs = {log: log.stat().st_size for log in expdir.glob("log/**/*.log")}
     run("mini/whisper1", *OPTIONS, "--skip_stages", "score", cwd=expdir.parent)
     assert {log: log.stat().st_size for log in expdir.glob("log/**/*.log")} == logs
+
+
+def test_other_training_options_are_not_printed_over_old_scores(expdir):
+    words = [*OPTIONS, "--asr_args", "--seed 1", "--stage", "decode"]
+    assert "made train/audio from other inputs" in run("mini/whisper1", *words, cwd=expdir.parent, status=1).stderr
+    run("mini/whisper1", *OPTIONS, "--stage", "pack", cwd=expdir.parent)

@@ -139,6 +139,18 @@ def test_pictures_are_read_once_and_a_corrected_file_is_never_replaced(decoded, 
     assert texts("whisper+ocr") == {"a1": "Kyoto", "a2": "Kyoto", "b1": "Readingd"}
 
 
+def test_unreachable_pictures_keep_their_text(decoded, ocr):
+    for word in ("Kyoto", "Osaka"):
+        draw_slide(Path(f"{word}.png"), [word])
+    write_corpus({"a1": "Kyoto.png", "b1": "Osaka.png"})
+    recipe()
+    Path("Kyoto.png").unlink()
+    recipe()
+    with pytest.raises(UserError, match="Kyoto.png cannot be found"):
+        recipe("--ocr_models", "other")
+    assert texts("whisper+ocr") == {"a1": "Readinga", "b1": "Readingb"} and len(ocr) == 2
+
+
 def test_no_row_is_lost_to_a_bad_clip_or_slide(decoded, ocr):
     draw_slide(Path("good.png"), ["Kyoto"])
     Path("bad.png").write_text("not a picture")

@@ -53,12 +53,17 @@ if __name__ == "__main__":
 """
 
 
-def test_a_users_frontend_trains_on_two_ranks_resumes_and_decodes(corpus, tmp_path):
-    site = tmp_path / "site"
+def install_plugin(site):
     (site / "flat-1.dist-info").mkdir(parents=True)
     (site / "flat-1.dist-info/METADATA").write_text("Metadata-Version: 2.1\nName: flat\nVersion: 1\n")
     (site / "flat-1.dist-info/entry_points.txt").write_text("[espnet_ext.frontend]\nflat = flat_frontend:Flat\n")
     (site / "flat_frontend.py").write_text(PLUGIN)
+    return site / "flat_frontend.py"
+
+
+def test_a_users_frontend_trains_on_two_ranks_resumes_and_decodes(corpus, tmp_path):
+    site = tmp_path / "site"
+    install_plugin(site)
     (tmp_path / "two_ranks.py").write_text(TWO_RANKS)
 
     def python(*words):

@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from espnet_ext.config import parse_settings
 from espnet_ext.pipeline.stages import Stage
@@ -15,20 +14,18 @@ from espnet_ext.systems.shared import cropping, distorting, preparation
 from espnet_ext.systems.shared.conditions import add_condition_options, chosen_conditions
 from espnet_ext.systems.shared.decoding import read_decode_settings
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
-from espnet_ext.systems.shared.training import train_lm
+from espnet_ext.systems.shared.training import outdated_lm, train_lm
 
 STAGES: list[Stage[Experiment]] = [
-    Stage(1, "data", "the corpus as Kaldi data folders, validated", training.prepare_data),
-    Stage(2, "crop", "face tracking, lip crops with their sound, and a contact sheet", cropping.crop_lips),
-    Stage(3, "speed", "the training examples at each speed", preparation.perturb_speed),
-    Stage(4, "tokens", "characters, words or SentencePiece", training.make_tokens),
-    Stage(5, "lm", "the language model, if the recipe has one", train_lm),
+    preparation.data_stage(training.prepare_data),
+    cropping.crop_stage("face tracking, lip crops with their sound, and a contact sheet"),
+    Stage(3, "speed", "the training examples at each speed", preparation.perturb_speed, preparation.outdated_examples),
+    Stage(4, "tokens", "characters, words or SentencePiece", training.make_tokens, training.outdated_tokens),
+    Stage(5, "lm", "the language model, if the recipe has one", train_lm, outdated_lm),
     Stage(6, "distort", "a seeded manifest for each held-out set and condition", distorting.write_manifests),
-    Stage(7, "pretrain", "a backbone, if the config has that phase", partial(training.train_stage, "pretrain")),
-    Stage(8, "adapt", "the backbone on distorted data", partial(training.train_stage, "adapt")),
-    Stage(
-        9, "prompts", "PCD's prompts and the control, on the frozen backbone", partial(training.train_stage, "prompts")
-    ),
+    training.training_stage(7, "pretrain", "a backbone, if the config has that phase"),
+    training.training_stage(8, "adapt", "the backbone on distorted data"),
+    training.training_stage(9, "prompts", "PCD's prompts and the control, on the frozen backbone"),
     Stage(10, "decode", "every system under every condition, with its search tuned on dev", decoding.decode),
     Stage(11, "score", "RESULTS.md, results.json and a plot for each set", results.score_systems),
     Stage(12, "pack", "<phase>/packed and the link 'best'", packing.pack_systems),

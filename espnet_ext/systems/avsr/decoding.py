@@ -26,6 +26,7 @@ from espnet_ext.systems.shared.decoding import (
     lm_weights,
     read_decode_settings,
     search_candidates,
+    warn_of_skipped_lm,
 )
 from espnet_ext.systems.shared.distorting import current_designs, input_key, noise_part, read_manifests
 from espnet_ext.systems.shared.experiment import DEV, made_by
@@ -69,8 +70,9 @@ def _networks_digests(experiment: Experiment) -> dict[str, str]:
 
 
 def read_records(experiment: Experiment, names: list[str]) -> dict[str, Record]:
-    """Of these sets, provided that they were decoded with today's networks, crops and conditions."""
+    """Of these sets, provided that they were decoded with today's networks, searches, crops and conditions."""
     digests, records = _networks_digests(experiment), {}
+    candidates = [each.model_dump() | {"error_rate": None} for each in search_candidates(experiment)]
     for name in dict.fromkeys([DEV, *names]):
         path = made_by("decode", experiment.decoded(name) / _RECORD)
         records[name] = record = parse_settings(Record, read_json(path), path)
@@ -80,6 +82,7 @@ def read_records(experiment: Experiment, names: list[str]) -> dict[str, Record]:
             if system not in record.systems
             or record.systems[system].networks != digests[SYSTEMS[system].phase]
             or record.systems[system].search != records[DEV].systems[system].search
+            or [each | {"error_rate": None} for each in records[DEV].systems[system].tried] != candidates
         ]
         designs, _ = current_designs(experiment, name)
         stale += [condition for condition, design in designs.items() if record.conditions.get(condition) != design]
@@ -194,6 +197,7 @@ class _SetDecoding:
 
 
 def decode(experiment: Experiment) -> None:
+    warn_of_skipped_lm(experiment)
     digests, candidates = _networks_digests(experiment), search_candidates(experiment)
     dev = _SetDecoding(experiment, DEV, dict.fromkeys(experiment.recipe.systems, candidates), digests)
     experiment.jobs.run(dev.jobs, experiment.needs("decode"))

@@ -1,12 +1,14 @@
 """Stages 1, 4 and 7 to 9: the data, the tokens, and the phases of training."""
 
 import logging
+from functools import partial
 from typing import Any
 
 from espnet_ext.errors import UserError
 from espnet_ext.files import replacing
 from espnet_ext.inference import packed
 from espnet_ext.pipeline.jobs import Job
+from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.avsr.experiment import Experiment
 from espnet_ext.systems.avsr.recipe import Recipe
 from espnet_ext.systems.shared import preparation
@@ -46,6 +48,10 @@ def kept_tokens(recipe: Recipe) -> Tokens | None:
     if recipe.keep_tokens and isinstance(start, packed.Description):
         return Tokens.load(recipe.init_from, start.token_type)
     return None
+
+
+def outdated_tokens(experiment: Experiment) -> list[str]:
+    return preparation.outdated_tokens(experiment, kept_tokens(experiment.recipe))
 
 
 def make_tokens(experiment: Experiment) -> None:
@@ -100,11 +106,24 @@ def _job(experiment: Experiment, phase: str) -> Job:
     )
 
 
+def _phases(stage: str, experiment: Experiment) -> list[str]:
+    return [phase for phase in experiment.recipe.phases() if stage_of(phase) == stage]
+
+
+def _outdated(stage: str, experiment: Experiment) -> list[str]:
+    trained = (phase for phase in _phases(stage, experiment) if experiment.weights(phase).exists())
+    return experiment.jobs.outdated(_job(experiment, phase) for phase in trained)
+
+
 def train_stage(stage: str, experiment: Experiment) -> None:
     """The stage's phases, side by side."""
-    phases = [phase for phase in experiment.recipe.phases() if stage_of(phase) == stage]
+    phases = _phases(stage, experiment)
     if not phases:
         log.info("  the recipe does not need it")
     experiment.jobs.run([_job(experiment, phase) for phase in phases], experiment.needs("train"))
     for phase in phases:
         warn_of_left_out(experiment, phase)
+
+
+def training_stage(number: int, name: str, summary: str) -> Stage[Experiment]:
+    return Stage(number, name, summary, partial(train_stage, name), partial(_outdated, name))

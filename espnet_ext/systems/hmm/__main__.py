@@ -18,8 +18,8 @@ from espnet_ext.systems.shared.conditions import add_condition_options, chosen_c
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
 
 STAGES: list[Stage[Experiment]] = [
-    Stage(1, "data", "the corpus as Kaldi data folders, validated", preparation.prepare_data),
-    Stage(2, "crop", "face tracking, lip crops with their sound, and a contact sheet", cropping.crop_lips),
+    preparation.data_stage(),
+    cropping.crop_stage("face tracking, lip crops with their sound, and a contact sheet"),
     Stage(3, "words", "the lexicon and the grammars", words.prepare_words),
     Stage(4, "features", "MFCCs and the lips' DCT, for the training clips", observing.extract_features),
     Stage(5, "distort", "a seeded manifest for each held-out set and condition", distorting.write_manifests),

@@ -4,9 +4,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from espnet_ext.config import merged, parse_settings, read_yaml
+from espnet_ext.config import merged, parse_settings, parse_yaml, read_yaml
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
 from espnet_ext.hmm.features import Stream
@@ -25,10 +23,7 @@ def _overrides(words: list[str]) -> dict[str, Any]:
         raise UserError('--asr_args takes keys of the training config with their values, as "--ml.states 300".')
     found: dict[str, Any] = {}
     for key, word in zip(words[::2], words[1::2], strict=True):
-        try:
-            value = yaml.safe_load(word)
-        except yaml.YAMLError:
-            raise UserError(f"--asr_args: the value of {key}, {word}, is not valid YAML.") from None
+        value = parse_yaml(word, f"--asr_args: the value of {key}, {word},")
         for part in reversed(key.removeprefix("--").split(".")):
             value = {part: value}
         found = merged(found, value)

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.augment.distortion import Distortion
-from espnet_ext.config import Settings
+from espnet_ext.config import Settings, once_each
 from espnet_ext.hmm.features import STREAMS, Stream
 from espnet_ext.hmm.grammars import is_builtin
 from espnet_ext.systems.hmm.systems import ALL_SYSTEMS, System
@@ -45,7 +45,7 @@ class Recipe(ConditionsRecipe):
     @field_validator("systems")
     @classmethod
     def _known_systems(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(System.parse(name).name for name in names))
+        return once_each(System.parse(name).name for name in names)
 
     @field_validator("grammars")
     @classmethod

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from espnet_ext.augment.conditions import CLEAN, parse_condition
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.sources import NoiseFolder
-from espnet_ext.config import merged, read_yaml
+from espnet_ext.config import merged, once_each, read_yaml
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.stages import split_list
 from espnet_ext.systems.shared.experiment import DEV, BaseExperiment
@@ -34,7 +34,7 @@ class ConditionsRecipe(BaseRecipe):
     @field_validator(*_LISTS)
     @classmethod
     def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(names))
+        return once_each(names)
 
     @field_validator("distortions", mode="before")
     @classmethod

@@ -10,6 +10,7 @@ from espnet_ext.files import read_json
 from espnet_ext.inference.settings import DecodeSettings, SearchSettings
 from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
 from espnet_ext.systems.shared.experiment import BaseExperiment, made_by
+from espnet_ext.systems.shared.plugin_code import EDITS_FILE
 
 log = logging.getLogger(__name__)
 
@@ -33,16 +34,19 @@ def _weights_digest(path: Path, _size_and_time: object) -> str:
 
 
 def digest_networks(weights: Path, lm: Path | None, tokens: Path) -> str:
-    return fingerprint(
-        *(each and _weights_digest(each, size_and_time(each)) for each in (weights, lm)), content(tokens)
-    )
+    """An edit to a plugin may change how it decodes, and yet train the same weights."""
+    networks = (each and _weights_digest(each, size_and_time(each)) for each in (weights, lm))
+    edits = weights.with_name(EDITS_FILE)
+    return fingerprint(*networks, content(tokens), *([content(edits)] if edits.exists() else []))
 
 
 def search_candidates(experiment: BaseExperiment) -> list[SearchSettings]:
-    has_lm = lm_weights(experiment) is not None
-    if experiment.recipe.lm_config and not has_lm:
+    return read_decode_settings(experiment).candidates(has_lm=lm_weights(experiment) is not None)
+
+
+def warn_of_skipped_lm(experiment: BaseExperiment) -> None:
+    if experiment.recipe.lm_config and not lm_weights(experiment):
         log.warning("  decoding without an LM, since its stage has not been run")
-    return read_decode_settings(experiment).candidates(has_lm)
 
 
 def check_crop_settings(experiment: BaseExperiment, training: str, name: str) -> None:

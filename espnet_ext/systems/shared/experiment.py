@@ -1,7 +1,6 @@
 """One run's settings, and where each stage keeps its results."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,8 @@ from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text, write_json
 from espnet_ext.pipeline.jobs import Jobs, Kind, Needs
+from espnet_ext.pipeline.stages import NotMade
+from espnet_ext.systems.shared.corpus import Corpus
 from espnet_ext.systems.shared.recipe import BaseRecipe
 
 TRAIN, PRETRAIN, DEV = "train", "pretrain", "dev"
@@ -19,14 +20,23 @@ _EXTRA = re.compile(r"extra\d+")
 FORMAT_VERSION = 1
 
 
+def is_extra(name: str) -> bool:
+    return bool(_EXTRA.fullmatch(name))
+
+
 def is_for_training(name: str) -> bool:
-    return name in (TRAIN, PRETRAIN) or bool(_EXTRA.fullmatch(name))
+    return name in (TRAIN, PRETRAIN) or is_extra(name)
 
 
 def made_by(stage: str, path: Path) -> Path:
     if not path.exists():
-        raise UserError(f"{path} is missing. Run the stage that makes it: --stage {stage}.")
+        raise NotMade(f"{path} is missing. Run the stage that makes it: --stage {stage}.")
     return path
+
+
+def _could_be_replaced(entry: Path) -> bool:
+    """Other files may stay, such as the log that the shell has just opened for this run."""
+    return entry.is_dir() or not entry.suffix or entry.name.lower().startswith(("results.", "plugins."))
 
 
 def claim(expdir: Path, task: str) -> None:
@@ -41,7 +51,7 @@ def claim(expdir: Path, task: str) -> None:
                 f"{expdir} is an experiment of the task {found.get('task')}1, and this recipe's task is {task}1. "
                 "Give another folder with --expdir."
             )
-    elif any(entry.is_dir() for entry in expdir.glob("[!.]*")) or (expdir / "RESULTS.md").exists():
+    elif any(map(_could_be_replaced, expdir.glob("[!.]*"))):
         raise UserError(f"{expdir} holds other files and is not an experiment folder. Give a new one with --expdir.")
     else:
         write_json(marker, {"format_version": FORMAT_VERSION, "task": task})
@@ -55,7 +65,7 @@ class BaseExperiment[Recipe: BaseRecipe]:
 
     folder: Path
     recipe: Recipe  # with absolute paths
-    read_corpus: Callable[[], dict[str, list[Utterance]]]
+    corpus: Corpus
     chosen_test_sets: list[str]
     asr_args: list[str]
     lm_args: list[str]

@@ -6,11 +6,9 @@ import logging
 import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from espnet_ext.config import parse_settings
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.backends import KINDS, add_job_options, choose_backend, split_words
 from espnet_ext.pipeline.stages import (
@@ -20,9 +18,11 @@ from espnet_ext.pipeline.stages import (
     command_for,
     describe,
     holding,
-    run_stages,
+    leave_out,
+    run_stage,
     split_list,
 )
+from espnet_ext.systems.shared.corpus import Corpus
 from espnet_ext.systems.shared.experiment import BaseExperiment, claim
 from espnet_ext.systems.shared.preparation import check_pictures
 from espnet_ext.systems.shared.recipe import BaseRecipe
@@ -36,7 +36,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--corpus", type=Path, metavar="DIR", help="the corpus's folder")
     add("--expdir", type=Path, metavar="DIR", help="where results go (default: exp, beside run.sh)")
-    add("--config", type=Path, default=Path("conf/recipe.yaml"), help="the systems (default: conf/recipe.yaml)")
+    add("--config", type=Path, metavar="FILE", help="the systems (default: conf/recipe.yaml, beside run.sh)")
     for name in _CONFIG_FILES:
         add(f"--{name}", type=Path, metavar="FILE", help="instead of the one that --config names")
     add("--asr_args", default="", metavar="WORDS", help='ESPnet options for every system, as "--max_epoch 50"')
@@ -68,7 +68,7 @@ class Invocation[Experiment: BaseExperiment]:
         self._task = task
         self._command = [str(Path(script)), *_attach_values(words)]
         self._recipe_folder = Path(script).absolute().parent
-        self._corpus = importlib.import_module(corpus if "." in corpus else f"espnet_ext.corpora.{corpus}")
+        module = importlib.import_module(corpus if "." in corpus else f"espnet_ext.corpora.{corpus}")
         parser = argparse.ArgumentParser(
             prog=Path(script).name,
             description=f"{summary}\n\nstages:\n{describe(stages)}",
@@ -79,33 +79,37 @@ class Invocation[Experiment: BaseExperiment]:
         add_options(parser)
         add_job_options(parser)
         group = parser.add_argument_group("this corpus")
-        for name, field in self._corpus.Options.model_fields.items():
+        for name, field in module.Options.model_fields.items():
             group.add_argument(f"--{name}", help=(field.description or "").replace("%", "%%"))
         self.args = parser.parse_args(self._command[1:])
-        self._stages = choose(stages, self.args)
+        self._all_stages, self._stages = stages, choose(stages, self.args)
+        given = {name: value for name in module.Options.model_fields if (value := getattr(self.args, name)) is not None}
+        self._corpus = Corpus(module, self.args.corpus, self._recipe_folder / "downloads", given)
 
     def includes(self, *stage_names: str) -> bool:
         """Whether any of these stages is to run."""
         return any(stage.name in stage_names for stage in self._stages)
 
     def find(self, path: Path) -> Path:
-        """As in ESPnet, conf/x.yaml means the recipe's own, unless the current folder has such a file."""
-        return (path if path.exists() else self._recipe_folder / path).absolute()
+        """A path given by the user. As in ESPnet, conf/x.yaml may also mean the recipe's own."""
+        own = self._recipe_folder / path
+        if not path.exists():
+            return own
+        if own.exists() and not own.samefile(path) and Path("run.sh").exists():
+            raise UserError(
+                f"{path} could mean {own}, of this recipe, or {path.absolute()}, of the recipe in the current folder. "
+                "Give the whole path."
+            )
+        return path.absolute()
 
     @property
     def config(self) -> Path:
-        return self.find(self.args.config)
-
-    @cached_property
-    def _corpus_options(self) -> Any:
-        options, args = self._corpus.Options, self.args
-        given = {name: getattr(args, name) for name in options.model_fields if getattr(args, name) is not None}
-        return parse_settings(options, given, "the corpus options")
+        return self.find(self.args.config) if self.args.config else self._recipe_folder / "conf/recipe.yaml"
 
     def with_options[Recipe: BaseRecipe](self, recipe: Recipe) -> Recipe:
         args, crop = self.args, recipe.crop
-        if videos_show := getattr(self._corpus, "videos_show", None):  # for a corpus with releases of both kinds
-            crop = crop.model_copy(update={"source": videos_show(self._corpus_options)})
+        if videos_show := getattr(self._corpus.module, "videos_show", None):  # for releases of both kinds
+            crop = crop.model_copy(update={"source": videos_show(self._corpus.options)})
         return recipe.model_copy(
             update={
                 **{name: self.find(file) for name in _CONFIG_FILES if (file := getattr(args, name))},
@@ -117,12 +121,12 @@ class Invocation[Experiment: BaseExperiment]:
         )
 
     def experiment(self, kind: type[Experiment], recipe: BaseRecipe) -> Experiment:
-        args, corpus, options = self.args, self._corpus, self._corpus_options
+        args, _ = self.args, self._corpus.options  # a wrong one is refused whichever stages run
         folder = (args.expdir or self._recipe_folder / "exp").absolute()
         return kind(
             folder=folder,
             recipe=recipe,
-            read_corpus=lambda: corpus.prepare(args.corpus, self._recipe_folder / "downloads", options),
+            corpus=replace(self._corpus, extra_data=recipe.extra_data),
             chosen_test_sets=split_list(args.test_sets),
             asr_args=split_words(args.asr_args, "--asr_args"),
             lm_args=split_words(args.lm_args, "--lm_args"),
@@ -149,11 +153,15 @@ class Invocation[Experiment: BaseExperiment]:
             for kind in KINDS:
                 if self.includes(*experiment.TRAINING_STAGES if kind == "train" else [kind]):
                     experiment.jobs.check(experiment.needs(kind))
-            # The data stage goes first, so that a missing corpus is reported at once.
-            run_stages([stage for stage in self._stages if stage.name == "data"], experiment, self._command)
-            if self.includes("lm", *experiment.TRAINING_STAGES):
-                check_configs(experiment)
-            run_stages([stage for stage in self._stages if stage.name != "data"], experiment, self._command)
+            last = max((stage.number for stage in self._stages), default=0)
+            for stage in (each for each in self._all_stages if each.number <= last):
+                if stage in self._stages:
+                    run_stage(stage, experiment, self._command)
+                else:
+                    leave_out(stage, experiment)
+                # After the data, so that a missing corpus is reported at once.
+                if stage.name == "data" and self.includes("lm", *experiment.TRAINING_STAGES):
+                    check_configs(experiment)
 
 
 def exit_status(run: Callable[[Sequence[str]], None], argv: Sequence[str]) -> int:

@@ -1,24 +1,33 @@
 """Stages 1, 3 and 4: data folders, the examples at each speed, and tokens."""
 
 import logging
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from espnet_ext.augment.manifest import list_examples, write_manifest
-from espnet_ext.datadir.folder import read_folder, write_folder
+from espnet_ext.augment.curriculum import Example
+from espnet_ext.augment.manifest import list_examples, read_manifest, write_manifest
+from espnet_ext.datadir.contents import is_command
+from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.picture_kind import read_picture_kind
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.datadir.validate import check_disjoint
 from espnet_ext.errors import UserError, find_repeated, name_some
-from espnet_ext.files import read_text, remove, replacing, write_text
-from espnet_ext.pipeline.fingerprint import fingerprint
+from espnet_ext.files import replacing
+from espnet_ext.pipeline.fingerprint import content, size_and_time
+from espnet_ext.pipeline.stages import Stage
+from espnet_ext.systems.shared.corpus import Corpus
 from espnet_ext.systems.shared.cropping import open_crops
-from espnet_ext.systems.shared.experiment import DEV, BaseExperiment
+from espnet_ext.systems.shared.data_folders import Sets, changed_sets, read_rows, write_sets
+from espnet_ext.systems.shared.experiment import DEV, BaseExperiment, is_extra, made_by
 from espnet_ext.systems.shared.recipe import BaseRecipe
 from espnet_ext.systems.shared.word_times import check_within_clips, given_word_times
-from espnet_ext.text.tokens import UNKNOWN_ID, learn_tokens
+from espnet_ext.text.tokens import UNKNOWN_ID, Tokens, learn_tokens
 
 log = logging.getLogger(__name__)
+
+_FILES = ("video", "audio", "landmarks", "slide")  # the fields of an utterance that name one
 
 
 def check_pictures(recipe: BaseRecipe, corpus: Path | None) -> None:
@@ -31,36 +40,69 @@ def check_pictures(recipe: BaseRecipe, corpus: Path | None) -> None:
             )
 
 
-def _read_sets(experiment: BaseExperiment) -> dict[str, list[Utterance]]:
-    sets = experiment.read_corpus()
-    for number, folder in enumerate(experiment.recipe.extra_data, 1):
+def _read_sets(experiment: BaseExperiment, corpus: Corpus) -> dict[str, list[Utterance]]:
+    sets = corpus.read()
+    for number, folder in enumerate(corpus.extra_data, 1):
         if f"extra{number}" in sets:
             raise UserError(f"The corpus has a set named extra{number}, as --extra_data's would be. Rename it.")
-        sets[f"extra{number}"] = read_folder(folder, experiment.allow_pipes, not experiment.SOUND_IS_ENOUGH)
+        sets[f"extra{number}"] = read_folder(folder, allow_pipes=True, needs_video=not experiment.SOUND_IS_ENOUGH)
     return sets
 
 
-def _row(utterance: Utterance) -> list[object]:
-    """The slide counts only where there is one, so that a corpus without any has one fingerprint in every release."""
-    return [value for field, value in vars(utterance).items() if field != "slide" or value]
+def _corpus_record(experiment: BaseExperiment) -> Path:
+    return experiment.data(".corpus.json")
 
 
-def _write_sets(experiment: BaseExperiment, sets: dict[str, list[Utterance]]) -> None:
-    """A folder is rewritten only when the corpus changes, so that edits to it (a face region, say) last."""
-    for stamp in (experiment.folder / "data").glob(".*.source"):
-        if (name := stamp.stem.removeprefix(".")) not in sets:  # or it would still be trained on
-            remove(experiment.data(name))
-            stamp.unlink()
-    for name, utterances in sets.items():
-        stamp, source = experiment.data(f".{name}.source"), fingerprint(list(map(_row, utterances)))
-        if not (experiment.data(name).exists() and stamp.exists() and read_text(stamp) == source):
-            write_text(stamp, "")
-            write_folder(experiment.data(name), utterances)
-            write_text(stamp, source)
+def _vanished_files(experiment: BaseExperiment, sets: Sets, name: str) -> list[str]:
+    """Those of a cropped set that the corpus no longer lists, and that cannot be reached."""
+    if not (experiment.data(name).exists() and experiment.crops(name).exists()) or is_extra(name):
+        return []
+    listed = {(each.id, field) for own in sets.values() for each in own for field in _FILES if getattr(each, field)}
+    files = (
+        str(file)
+        for key, each in read_rows(experiment.data(name)).items()
+        for field in _FILES
+        if (file := getattr(each, field)) and (key, field) not in listed
+    )
+    return [file for file in dict.fromkeys(files) if not is_command(file) and not size_and_time(Path(file))]
+
+
+def _refuse_vanished_files(experiment: BaseExperiment, sets: Sets) -> None:
+    """A corpus that lists the files that it finds would pass an unmounted disk off as a smaller corpus."""
+    for name in () if experiment.corpus.is_data_folders else changed_sets(experiment.folder / "data", sets):
+        if files := _vanished_files(experiment, sets, name):
+            raise UserError(
+                f"{len(files)} files of the {name} set can no longer be found: {name_some(files, 3)}. Nothing was "
+                f"changed. Bring them back, or, to go on without them, delete {experiment.data(name)}."
+            )
+
+
+def outdated_data(experiment: BaseExperiment) -> list[str]:
+    """A corpus that cannot be reached has not changed."""
+    data, corpus, record = made_by("data", experiment.folder / "data"), experiment.corpus, _corpus_record(experiment)
+    if record.exists():
+        corpus = corpus.completed_from(record)
+    elif not corpus.folder:
+        return []
+    if not corpus.is_reachable:
+        log.warning("Going on with %s, since the corpus cannot be reached.", data)
+        return []
+    try:
+        sets = _read_sets(experiment, corpus)
+    except UserError as error:
+        if corpus.is_data_folders:
+            raise
+        log.warning("Going on with %s, since the corpus cannot be read: %s", data, error)
+        return []
+    changed = (name for name in changed_sets(data, sets) if name in sets or not is_extra(name))
+    return [f"data/{name}" for name in changed if corpus.is_data_folders or not _vanished_files(experiment, sets, name)]
 
 
 def prepare_data(experiment: BaseExperiment) -> None:
-    _write_sets(experiment, _read_sets(experiment))
+    sets = _read_sets(experiment, experiment.corpus)
+    _refuse_vanished_files(experiment, sets)
+    write_sets(experiment.folder / "data", sets)
+    experiment.corpus.save(_corpus_record(experiment))
     names = (*experiment.training_sets, *experiment.held_out_sets)
     log.info("  %s", ", ".join(f"{name}: {len(experiment.utterances(name))} clips" for name in names))
     for name in names:
@@ -73,22 +115,49 @@ def prepare_data(experiment: BaseExperiment) -> None:
     given_word_times(experiment)  # a wrong file is refused now, and not after hours of cropping
 
 
-def perturb_speed(experiment: BaseExperiment) -> None:
-    """Only lists the examples: the crops are retimed in memory as training reads them."""
+def data_stage[Run: BaseExperiment](prepare: Callable[[Run], None] = prepare_data) -> Stage[Run]:
+    return Stage(1, "data", "the corpus as Kaldi data folders, validated", prepare, outdated_data)
+
+
+def _examples(experiment: BaseExperiment) -> Iterator[tuple[Path, list[Example]]]:
+    """Of each manifest."""
     times = given_word_times(experiment)
-    for name in (*experiment.training_sets, DEV):
+    for name in (*experiment.training_sets, DEV) if experiment.training_sets else ():
         utterances = [replace(each, words=times.get(each.id, each.words)) for each in experiment.utterances(name)]
         store = open_crops(experiment.crops(name), [each.id for each in utterances])
         check_within_clips(experiment, times, store.frame_counts)
         for perturbed in (False,) if name == DEV else (False, True):
-            examples = list_examples(utterances, store.frame_counts, experiment.recipe.speeds if perturbed else [1.0])
-            write_manifest(experiment.manifest(name, perturbed), examples)
-            log.info("  %s: %d examples", experiment.manifest(name, perturbed).stem, len(examples))
+            speeds = experiment.recipe.speeds if perturbed else [1.0]
+            yield experiment.manifest(name, perturbed), list_examples(utterances, store.frame_counts, speeds)
+
+
+def perturb_speed(experiment: BaseExperiment) -> None:
+    """Only lists the examples: the crops are retimed in memory as training reads them."""
+    for path, examples in _examples(experiment):
+        write_manifest(path, examples)
+        log.info("  %s: %d examples", path.stem, len(examples))
+
+
+def outdated_examples(experiment: BaseExperiment) -> Iterator[str]:
+    for path, examples in _examples(experiment):
+        if read_manifest(made_by("speed", path)) != examples:
+            yield f"speed/{path.name}"
+
+
+def _learn_tokens(experiment: BaseExperiment) -> Tokens:
+    texts = [text for name in experiment.training_sets for text in experiment.references(name).values()]
+    return learn_tokens(texts, experiment.recipe.tokens)
+
+
+def outdated_tokens(experiment: BaseExperiment, kept: Tokens | None = None) -> list[str]:
+    stored = content(made_by("tokens", experiment.tokens))
+    with TemporaryDirectory() as scratch:
+        (kept or _learn_tokens(experiment)).save(Path(scratch))
+        return [] if content(Path(scratch)) == stored else ["the tokens"]
 
 
 def make_tokens(experiment: BaseExperiment) -> None:
-    texts = [text for name in experiment.training_sets for text in experiment.references(name).values()]
-    tokens = learn_tokens(texts, experiment.recipe.tokens)
+    tokens = _learn_tokens(experiment)
     with replacing(experiment.tokens) as scratch:
         tokens.save(scratch)
     log.info("  %d tokens of type %s", len(tokens.symbols), tokens.type)

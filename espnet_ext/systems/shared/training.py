@@ -12,6 +12,7 @@ from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.pipeline.jobs import Job, Needs
 from espnet_ext.pipeline.local import LocalJobs
 from espnet_ext.systems.shared.experiment import DEV, TRAIN, BaseExperiment, made_by
+from espnet_ext.systems.shared.plugin_code import plugin_edits
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +58,9 @@ def _training_job(
     )
 
 
-def train_lm(experiment: BaseExperiment) -> None:
-    setup = _lm_setup(experiment)
-    if setup is None:
-        log.info("  the recipe has no lm_config")
-        return
+def _lm_jobs(experiment: BaseExperiment) -> list[Job]:
+    if (setup := _lm_setup(experiment)) is None:
+        return []
     texts = [made_by("data", experiment.data(name) / "text") for name in (*experiment.training_sets, DEV)]
     more_text, needs = experiment.recipe.lm_text, experiment.needs("lm")
     job = _training_job(
@@ -75,7 +74,17 @@ def train_lm(experiment: BaseExperiment) -> None:
         valid_text=texts[-1],
         more_text=more_text,
     )
-    experiment.jobs.run([job], needs)
+    return [job]
+
+
+def outdated_lm(experiment: BaseExperiment) -> list[str]:
+    return experiment.jobs.outdated(_lm_jobs(experiment))
+
+
+def train_lm(experiment: BaseExperiment) -> None:
+    if not experiment.recipe.lm_config:
+        log.info("  the recipe has no lm_config")
+    experiment.jobs.run(_lm_jobs(experiment), experiment.needs("lm"))
 
 
 def examples_of(experiment: BaseExperiment, sets: Sequence[str], perturbed: bool) -> tuple[list[Any], dict[str, Any]]:
@@ -107,6 +116,9 @@ def network_job(
     inputs, examples = examples_of(experiment, sets, perturbed)
     inputs += [start and content(start), *more_inputs]
     arguments = {"ngpu": experiment.ngpu, **examples, "start": start, **more_arguments}
+    if edits := plugin_edits(experiment, setup["config"], setup["words"]):
+        inputs.append(edits)
+        arguments["plugin_edits"] = edits
     return _training_job(experiment, name, function, setup, inputs, **arguments)
 
 

@@ -14,6 +14,7 @@ from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text, remove, write_json
 from espnet_ext.pipeline.nodes import this_node
 from espnet_ext.systems.shared.lineage import prepare_training_folder
+from espnet_ext.systems.shared.plugin_code import EDITS_FILE
 from espnet_ext.tasks.arguments import blaming, check_arguments, parse_arguments
 from espnet_ext.tasks.lm import TokenLMTask
 from espnet_ext.tasks.vsr import VSRTask
@@ -46,12 +47,11 @@ def check_networks(network_task: type[VSRTask], systems: list[Setup], lm: Setup 
 
 
 def prepare_training(task: type[AbsTask], setup: Setup, data: str, weights: Path) -> argparse.Namespace:
-    """``weights`` is the file or folder that the training is to leave."""
+    """``weights`` is the file or folder that the training is to leave. An older one stays until then."""
     args = parse_arguments(task, **setup)
     folder = weights.parent / "train"
     if this_node().rank == 0:  # the others touch no file until all have met
         prepare_training_folder(folder, args, task.get_parser().parse_args([]), data)
-        remove(weights)  # an older model must not pass for this one if training fails
     args.output_dir = str(folder)
     return args
 
@@ -126,6 +126,7 @@ def train_network(
     token_type: TokenType,
     ngpu: int,
     start: str | None,
+    plugin_edits: dict[str, str] | None = None,
     **data_arguments: Any,
 ) -> None:
     tokens = Tokens.load(Path(token_dir), token_type)
@@ -133,4 +134,7 @@ def train_network(
     vars(args).update(data_arguments, token_dir=token_dir, init_from=start)
     if trained := _train(task, args, token_dir, tokens, ngpu):
         write_json(Path(weights).with_name("crop.json"), read_json(Path(args.train_crops[0]) / "settings.json"))
+        remove(Path(weights).with_name(EDITS_FILE))
+        if plugin_edits:
+            write_json(Path(weights).with_name(EDITS_FILE), plugin_edits)
         trained.write(Path(weights))

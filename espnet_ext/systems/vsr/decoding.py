@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from itertools import batched
+from itertools import batched, product
 from typing import Any
 
 from espnet_ext.datadir.tables import write_table
@@ -17,6 +17,7 @@ from espnet_ext.systems.shared.decoding import (
     lm_weights,
     read_decode_settings,
     search_candidates,
+    warn_of_skipped_lm,
 )
 from espnet_ext.systems.shared.experiment import DEV, made_by
 from espnet_ext.systems.vsr.experiment import Experiment
@@ -126,15 +127,32 @@ def _run[Key](experiment: Experiment, plan: dict[Key, list[Job]]) -> Iterator[tu
         yield key, [read_json(job.outputs[0]) for job in jobs]
 
 
+def _tried(experiment: Experiment) -> list[dict[str, Any]]:
+    return [settings.model_dump() for settings in search_candidates(experiment)]
+
+
+def _set_jobs(experiment: Experiment, system: str, name: str) -> list[Job]:
+    if name == DEV:
+        return _shard_jobs(experiment, system, DEV, _tried(experiment))
+    chosen = read_tuning(experiment, system)["chosen"]
+    searches = [chosen["best"], chosen["no_lm"]] if chosen["best"]["lm_weight"] else [chosen["best"]]
+    return _shard_jobs(experiment, system, name, searches)
+
+
+def outdated_transcripts(experiment: Experiment) -> list[str]:
+    """The first only: if that is dev, the other sets have no search to be compared with."""
+    for system, name in product(experiment.recipe.systems, experiment.held_out_sets):
+        is_decoded = experiment.hypotheses(system, name).exists()
+        if is_decoded and experiment.jobs.outdated(_set_jobs(experiment, system, name)):
+            return [f"{system}/decode/{name}"]
+    return []
+
+
 def decode(experiment: Experiment) -> None:
-    systems = experiment.recipe.systems
-    tried = [settings.model_dump() for settings in search_candidates(experiment)]
-    for system, shards in _run(experiment, {each: _shard_jobs(experiment, each, DEV, tried) for each in systems}):
+    warn_of_skipped_lm(experiment)
+    systems, tried = experiment.recipe.systems, _tried(experiment)
+    for system, shards in _run(experiment, {each: _set_jobs(experiment, each, DEV) for each in systems}):
         _tune(experiment, system, tried, shards)
-    plan: dict[tuple[str, str], list[Job]] = {}
-    for system in systems:
-        chosen = read_tuning(experiment, system)["chosen"]
-        searches = [chosen["best"], chosen["no_lm"]] if chosen["best"]["lm_weight"] else [chosen["best"]]
-        plan |= {(system, name): _shard_jobs(experiment, system, name, searches) for name in experiment.test_sets}
+    plan = {(system, name): _set_jobs(experiment, system, name) for system in systems for name in experiment.test_sets}
     for (system, name), shards in _run(experiment, plan):
         _write_set(experiment, system, name, shards, best=0, no_lm=-1)

@@ -18,7 +18,7 @@ ROVER = "rover"
 
 
 def _members(experiment: Experiment) -> list[str]:
-    return list(dict.fromkeys(experiment.recipe.rover.systems or experiment.recipe.systems))
+    return list(experiment.recipe.rover.systems or experiment.recipe.systems)
 
 
 def _inputs_digest(experiment: Experiment, name: str) -> str:
@@ -30,6 +30,19 @@ def is_fused(experiment: Experiment, name: str) -> bool:
     """Whether the set's fused transcript comes from today's systems."""
     record = experiment.folder / ROVER / "fusion.json"
     return record.exists() and read_json(record)["inputs"].get(name) == _inputs_digest(experiment, name)
+
+
+def _choices(experiment: Experiment) -> dict[str, object]:
+    settings = experiment.recipe.rover
+    return {"engine": settings.engine, "methods": list(settings.methods), "unit": experiment.recipe.unit}
+
+
+def outdated_fusion(experiment: Experiment) -> list[str]:
+    """One of other transcripts is not refused, but left out of the results."""
+    if not is_fused(experiment, DEV):
+        return []
+    record = read_json(experiment.folder / ROVER / "fusion.json")
+    return ["the fusion"] if any(record.get(key, own) != own for key, own in _choices(experiment).items()) else []
 
 
 def fuse(experiment: Experiment) -> None:
@@ -52,4 +65,4 @@ def fuse(experiment: Experiment) -> None:
             fused = rover([read(system, name) for system in fusion.order], unit, fusion.settings, settings.engine)
             write_table(scratch / experiment.hypotheses(ROVER, name).relative_to(folder), fused)
         inputs = {name: _inputs_digest(experiment, name) for name in sets}
-        write_json(scratch / "fusion.json", {**asdict(fusion), "engine": settings.engine, "inputs": inputs})
+        write_json(scratch / "fusion.json", {**asdict(fusion), **_choices(experiment), "inputs": inputs})

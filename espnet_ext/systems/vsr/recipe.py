@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from espnet_ext.config import Settings, merged, read_yaml
+from espnet_ext.config import Settings, merged, once_each, read_yaml
 from espnet_ext.errors import UserError
 from espnet_ext.scoring.rover import Engine, Method
 from espnet_ext.systems.shared.recipe import BaseRecipe
@@ -27,7 +27,7 @@ class System(Settings):
 class Rover(Settings):
     engine: Engine = "native"
     methods: tuple[Method, ...] = Field(default=("confidence", "votes"), min_length=1)
-    systems: tuple[str, ...] = ()  # by default, all
+    systems: Annotated[tuple[str, ...], AfterValidator(once_each)] = ()  # by default, all
 
 
 class Recipe(BaseRecipe):

@@ -1,6 +1,7 @@
 """Stage 6: which training jobs there are, and what each depends on."""
 
 import logging
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from espnet_ext.inference import packed
@@ -69,6 +70,12 @@ def _system_job(experiment: Experiment, name: str, training: _Training) -> Job:
     start = experiment.weights(training.after) if training.after else outside and outside / packed.WEIGHTS
     setup = _system_setup(experiment, training.system, training.finetuning)
     return network_job(experiment, name, f"{_JOBS}:system_job", setup, training.sets, system.speed_perturbation, start)
+
+
+def outdated_systems(experiment: Experiment) -> Iterator[str]:
+    for name, training in _plan(experiment).items():
+        if experiment.weights(name).exists() and (not training.after or experiment.weights(training.after).exists()):
+            yield from experiment.jobs.outdated([_system_job(experiment, name, training)])
 
 
 def train_systems(experiment: Experiment) -> None:

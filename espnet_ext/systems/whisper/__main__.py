@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from espnet_ext.config import parse_settings
@@ -12,6 +11,7 @@ from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.shared import cropping, distorting
 from espnet_ext.systems.shared.conditions import add_condition_options, chosen_conditions
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
+from espnet_ext.systems.shared.preparation import data_stage, outdated_examples
 from espnet_ext.systems.whisper import decoding, packing, preparation, results, slide_reading, training
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.recipe import Recipe, name_or_folder, unit_of
@@ -19,15 +19,21 @@ from espnet_ext.systems.whisper.searching import read_decode_settings
 from espnet_ext.systems.whisper.systems import GRAMMAR
 
 STAGES: list[Stage[Experiment]] = [
-    Stage(1, "data", "the corpus as Kaldi data folders, validated", preparation.prepare_data),
-    Stage(2, "crop", "the sound, lip crops wherever there is a face, and a contact sheet", cropping.crop_lips),
+    data_stage(preparation.prepare_data),
+    cropping.crop_stage("the sound, lip crops wherever there is a face, and a contact sheet"),
     Stage(3, "slides", "each slide's text and picture keywords, as files to correct", slide_reading.read_slides),
-    Stage(4, "speed", "the training examples at each speed", preparation.list_examples),
+    Stage(4, "speed", "the training examples at each speed", preparation.list_examples, outdated_examples),
     Stage(5, "distort", "a seeded manifest for each held-out set and condition", distorting.write_manifests),
-    Stage(6, "standins", "a video encoder or a random Whisper, if the recipe makes its own", training.make_stand_ins),
-    Stage(7, "audio", "all of Whisper, on the sound", partial(training.train_stage, "audio")),
-    Stage(8, "lips", "gated layers on the lips, and on blank video", partial(training.train_stage, "lips")),
-    Stage(9, "terms", "the slide encoder", partial(training.train_stage, "terms")),
+    Stage(
+        6,
+        "standins",
+        "a video encoder or a random Whisper, if the recipe makes its own",
+        training.make_stand_ins,
+        training.outdated_stand_ins,
+    ),
+    training.training_stage(7, "audio", "all of Whisper, on the sound"),
+    training.training_stage(8, "lips", "gated layers on the lips, and on blank video"),
+    training.training_stage(9, "terms", "the slide encoder"),
     Stage(10, "decode", "every system under every condition", decoding.decode),
     Stage(11, "score", "RESULTS.md and results.json", results.score_systems),
     Stage(12, "pack", "<model>/packed with its search, and the link 'best'", packing.pack_models),

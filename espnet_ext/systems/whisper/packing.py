@@ -17,15 +17,15 @@ log = logging.getLogger(__name__)
 
 def pack_models(experiment: Experiment) -> None:
     """Training has packed each model already, since the next phase and the decoder read it in that form."""
+    trained = [each for each in experiment.recipe.compared if each.model not in (UNTUNED, BLANK_VIDEO)]
+    dev = SetDecoding(experiment, DEV).written() if trained else None  # a refusal leaves the models as they are
     for phase in experiment.phases:
         from espnet_ext.inference.whisper.packing import set_decoding  # it imports torch
 
         set_decoding(model_folder(experiment, phase), read_decode_settings(experiment).search)
-    trained = [each for each in experiment.recipe.compared if each.model not in (UNTUNED, BLANK_VIDEO)]
-    if not trained:
+    if not dev:
         log.info("  no model was trained for use")
         return
-    dev = SetDecoding(experiment, DEV).written()
     scores = [score_condition(dev, condition) for condition in dev.manifests]
     error_rates = {
         system: mean(each[system.name].error_rate for each in scores)

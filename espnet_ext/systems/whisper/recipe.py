@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from espnet_ext.config import Settings
+from espnet_ext.config import Settings, once_each
 from espnet_ext.slides.settings import SlideSettings
 from espnet_ext.systems.shared.conditions import MOST_DRAWS, ConditionsRecipe
 from espnet_ext.systems.whisper.systems import System
@@ -68,7 +68,7 @@ class Recipe(ConditionsRecipe):
     @field_validator("systems")
     @classmethod
     def _one_spelling(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(System.named(name).name for name in names))
+        return once_each(System.named(name).name for name in names)
 
     @model_validator(mode="after")
     def _fits_the_task(self) -> Self:

@@ -1,6 +1,7 @@
 """Stage 3: the text and the picture keywords of the held-out sets' slides."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -10,7 +11,7 @@ from espnet_ext.config import parse_settings
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, write_json
-from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
+from espnet_ext.pipeline.fingerprint import Sighting, content, fingerprint
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.slides.folder import FAILED, KEYWORDS, TEXT, UTT2SLIDE
 from espnet_ext.slides.settings import SlideSettings
@@ -84,26 +85,43 @@ def _job(experiment: Experiment, name: str, pictures: dict[str, Path], settings:
     folder = experiment.slides(name)
     readers = _readers(folder, settings)
     written = [folder / file for file in AsRead.of(folder).files]  # deleting one has it read again
-    return Job(
-        f"slides/{name}",
-        f"{__name__}:slides_job",
-        {
-            "sources": {key: str(source) for key, source in pictures.items()},
-            "folder": folder,
-            "settings": settings.model_dump(mode="json"),
-            "device": "cuda" if experiment.ngpu and settings.keyword_model else "cpu",
-        },
-        depends_on=[
-            FORMAT_VERSION,
-            list(readers.values()),
-            [[*each, size_and_time(each[1])] for each in pictures.items()],
-        ],
-        outputs=[folder / UTT2SLIDE, *(file for file in written if file.parent in readers)],
-    )
+
+    def plan(sightings: Mapping[str, Sighting]) -> Job:
+        return Job(
+            f"slides/{name}",
+            f"{__name__}:slides_job",
+            {
+                "sources": {key: str(source) for key, source in pictures.items()},
+                "folder": folder,
+                "settings": settings.model_dump(mode="json"),
+                "device": "cuda" if experiment.ngpu and settings.keyword_model else "cpu",
+            },
+            depends_on=[
+                FORMAT_VERSION,
+                list(readers.values()),
+                [[key, picture, sightings[str(picture)]] for key, picture in pictures.items()],
+            ],
+            outputs=[folder / UTT2SLIDE, *(file for file in written if file.parent in readers)],
+        )
+
+    return experiment.jobs.on_files(pictures.values(), plan)
+
+
+def _refuse_losing_slides(experiment: Experiment, name: str, job: Job) -> None:
+    table = experiment.slides(name) / UTT2SLIDE
+    if (unreachable := job.unreachable) and table.exists() and not experiment.jobs.is_done(job):
+        sources = (job.arguments["sources"].get(key) for key in read_table(table))
+        if lost := [source for source in dict.fromkeys(sources) if source in unreachable]:
+            raise UserError(
+                f"The slides of {name} have to be read again, but {name_some(lost, 3)} cannot be found. "
+                "Nothing was changed. Bring them back, or take them out of the corpus's slide.scp."
+            )
 
 
 def read_slides(experiment: Experiment) -> None:
     jobs = {name: job for name in experiment.held_out_sets if (job := slides_job_of(experiment, name))}
+    for name, job in jobs.items():
+        _refuse_losing_slides(experiment, name, job)
     on_gpu = any(job.arguments["device"] == "cuda" for job in jobs.values())
     experiment.jobs.run(list(jobs.values()), experiment.needs("decode" if on_gpu else "crop"))
     for name in experiment.held_out_sets:

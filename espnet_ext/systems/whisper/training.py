@@ -1,6 +1,8 @@
 """Stages 6 to 9: stand-ins for released models, and the phases of training."""
 
 import logging
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +15,11 @@ from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.lips.store import CropStore
 from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.pipeline.jobs import Job, Needs
+from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_digest
 from espnet_ext.systems.shared.experiment import TRAIN, made_by
-from espnet_ext.systems.shared.preparation import make_tokens
+from espnet_ext.systems.shared.plugin_code import installed_plugins, plugin_edits
+from espnet_ext.systems.shared.preparation import make_tokens, outdated_tokens
 from espnet_ext.systems.shared.training import check_setups, examples_of, network_job
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.models import (
@@ -101,20 +105,37 @@ def check_configs(experiment: Experiment) -> None:
         check_setups(experiment, f"{_JOBS}:check_job", setups)
 
 
-def make_stand_ins(experiment: Experiment) -> None:
+def _random_whisper_jobs(experiment: Experiment) -> list[Job]:
     recipe = experiment.recipe
-    if experiment.uses_random_whisper and recipe.random_whisper:
-        texts = [made_by("data", experiment.data(name) / "text") for name in experiment.training_sets]
-        settings = recipe.random_whisper.model_dump() | {"seed": recipe.seed}
-        folder = experiment.folder / RANDOM_WHISPER
-        job = Job(
-            RANDOM_WHISPER,
-            f"{_JOBS}:random_whisper_job",
-            settings | {"texts": list(map(str, texts)), "folder": folder},
-            depends_on=[settings, list(map(content, texts))],
-            outputs=[folder],
-        )
-        experiment.jobs.run([job], Needs("crop"))
+    if not (experiment.uses_random_whisper and recipe.random_whisper):
+        return []
+    texts = [made_by("data", experiment.data(name) / "text") for name in experiment.training_sets]
+    settings = recipe.random_whisper.model_dump() | {"seed": recipe.seed}
+    folder = experiment.folder / RANDOM_WHISPER
+    job = Job(
+        RANDOM_WHISPER,
+        f"{_JOBS}:random_whisper_job",
+        settings | {"texts": list(map(str, texts)), "folder": folder},
+        depends_on=[settings, list(map(content, texts))],
+        outputs=[folder],
+    )
+    return [job]
+
+
+def _video_encoder_job(experiment: Experiment) -> Job:
+    function, setup = "espnet_ext.systems.vsr.training_jobs:system_job", _encoder_setup(experiment)
+    return network_job(experiment, VIDEO_ENCODER, function, setup, experiment.training_sets, perturbed=True, start=None)
+
+
+def outdated_stand_ins(experiment: Experiment) -> Iterator[str]:
+    yield from experiment.jobs.outdated(_random_whisper_jobs(experiment))
+    if _trains_video_encoder(experiment):
+        yield from outdated_tokens(experiment)
+        yield from experiment.jobs.outdated([_video_encoder_job(experiment)])
+
+
+def make_stand_ins(experiment: Experiment) -> None:
+    experiment.jobs.run(_random_whisper_jobs(experiment), Needs("crop"))
     if _trains_video_encoder(experiment):
         _train_video_encoder(experiment)
     elif not experiment.uses_random_whisper:
@@ -124,9 +145,7 @@ def make_stand_ins(experiment: Experiment) -> None:
 def _train_video_encoder(experiment: Experiment) -> None:
     _check_lips(experiment, most_lost_share=0)
     make_tokens(experiment)
-    function, setup = "espnet_ext.systems.vsr.training_jobs:system_job", _encoder_setup(experiment)
-    job = network_job(experiment, VIDEO_ENCODER, function, setup, experiment.training_sets, perturbed=True, start=None)
-    experiment.jobs.run([job], experiment.needs("train"))
+    experiment.jobs.run([_video_encoder_job(experiment)], experiment.needs("train"))
     weights, tokens = experiment.weights(VIDEO_ENCODER), Tokens.load(experiment.tokens, experiment.recipe.tokens.type)
     crop = read_json(weights.with_name("crop.json"))
     description = packed.Description(crop=crop, token_type=tokens.type, search=SearchSettings())
@@ -143,6 +162,15 @@ def _check_lips(experiment: Experiment, most_lost_share: float) -> None:
         )
 
 
+def _encoder_edits(experiment: Experiment, encoder: Path | None) -> dict[str, str]:
+    if not (encoder and installed_plugins()):
+        return {}
+    from espnet_ext.tasks.tensor_file import open_tensors  # it imports torch
+
+    with open_tensors(encoder / packed.WEIGHTS) as (_, about):
+        return plugin_edits(experiment, about["architecture"])
+
+
 def _job(experiment: Experiment, phase: str) -> Job:
     recipe, setup = experiment.recipe, _setup(experiment, phase)
     earlier = recipe.starts_from(phase)
@@ -155,6 +183,7 @@ def _job(experiment: Experiment, phase: str) -> Job:
         encoder and content(encoder / packed.WEIGHTS),
         recipe.language,
         training_noise_digest(recipe),
+        *filter(None, [plugin_edits(experiment, setup["config"], setup["words"]), _encoder_edits(experiment, encoder)]),
     )
     return Job(
         name=f"train/{phase}",
@@ -177,9 +206,18 @@ def _job(experiment: Experiment, phase: str) -> Job:
     )
 
 
+def _phases(stage: str, experiment: Experiment) -> list[str]:
+    return [phase for phase in experiment.phases if STAGE_OF[phase] == stage]
+
+
+def _outdated(stage: str, experiment: Experiment) -> list[str]:
+    trained = (phase for phase in _phases(stage, experiment) if experiment.packed(phase).exists())
+    return experiment.jobs.outdated(_job(experiment, phase) for phase in trained)
+
+
 def train_stage(stage: str, experiment: Experiment) -> None:
     """The stage's phases, side by side."""
-    phases = [phase for phase in experiment.phases if STAGE_OF[phase] == stage]
+    phases = _phases(stage, experiment)
     if not phases:
         log.info("  the recipe does not need it")
         return
@@ -191,3 +229,7 @@ def train_stage(stage: str, experiment: Experiment) -> None:
         for report in sorted((experiment.folder / phase / "train").glob("too_long.*.txt")):
             if count := len(read_table(report)):
                 log.warning("  %d examples were too long or silent, and were left out: %s", count, report)
+
+
+def training_stage(number: int, name: str, summary: str) -> Stage[Experiment]:
+    return Stage(number, name, summary, partial(train_stage, name), partial(_outdated, name))
