@@ -4,12 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
+
+from rapidfuzz import fuzz
 
 from espnet_ext.slides.slide import Slide
 from espnet_ext.text.normalise import HAN, normalise
 
 _LINES_AT_HEAD, _LINES_AT_FOOT = 2, 4  # where a header or footer can be, the title apart
 _LEAST_REPEATS = 3
+_ALIKE = 92  # per cent: OCR reads a footer's small print a little differently each time
 _LONGEST_JUDGED = 500  # characters; a longer line is a paragraph, of which the start shows the kind
 
 _PAGE_NUMBER = re.compile(r"(?:page|slide|p\.?|第)? ?\d+ ?页?(?: ?(?:/|of|,)? ?共? ?\d+ ?页?)?")
@@ -36,6 +40,7 @@ _POSTAL_ADDRESS = re.compile(
 _CREDIT = re.compile(
     r"©|\bcopyright (?:\(c\) )?\d{4}|all rights reserved|\bcourtesy of\b|(?:used|reprinted|reproduced) with permission"
     r"|^(?:image|photo|figure|picture)s? (?:credits?|source)s? ?:|^(?:image|photo)s? (?:is|are) in the public domain"
+    r"|^(?:image|photo) by\b|\blicen[cs]e: ?CC\b"
     r"|版权所有|(?:图片|数据|资料)来源 ?[:：]",
     re.IGNORECASE,
 )
@@ -45,28 +50,33 @@ _REFERENCE_HEADING = re.compile(
     r"(?:\d+ )?(?:(?:selected|key|main) )?(?:references?|bibliography|works cited|literature cited|further reading"
     r"|(?:image|photo) credits|(?:主要)?参考(?:文献|资料))(?: (?:\d+|[ivx]+|cont\S*))*"
 )
-# Each kind can stand in what a speaker says. Together they mark an entry of a bibliography.
-_SIGNS_OF_REFERENCE = [
-    re.compile(sign)
-    for sign in (
-        _YEAR,
-        rf"{_ET_AL}|[,，] ?等[.．,，]",
-        rf"{_CAPITALISED},? (?:[A-Z]\.[ -]?){{1,3}}(?:[,;(]|and |& )|[a-z], [A-Z]\. "
-        r"|(?:^|, |and |\] )[A-Z]\. ?[A-Z][a-z]"
-        rf"|^(?:{_CAPITALISED}(?: [A-Z]{{1,2}})?, ){{1,12}}{_CAPITALISED}(?: [A-Z]{{1,2}})?\. ",
-        r"\b(?:pp?|[Vv]ol|[Nn]o)\. ?\d|\d ?\(\d+\) ?[:,]|\d\)? ?: ?\d+[-–]\d|\d, ?\d+[-–]\d+[.,]|\[[JMCD]\]",
-        r"\b(?:Journal|Proceedings|Proc\.|Conference|Transactions|Trans\.|Press\b|Tech\. Rep|preprint|arXiv|doi\b)"
-        rf"|学报|出版社|, [A-Z][A-Za-z]*[A-Z],? {_YEAR}\.?$",
-        r"^\[\d{1,3}\]",
-    )
-]
+# Each kind can stand in what a speaker says, so each has a weight. Together they mark an entry of a bibliography.
+_SIGNS_OF_REFERENCE = {
+    re.compile(_YEAR): 1,
+    re.compile(rf"{_ET_AL}|[,，] ?等[.．,，]"): 1,
+    re.compile(rf"\b(?:Conference|Transactions|Press|Tech\. Rep)\b|, [A-Z][A-Za-z]*[A-Z],? {_YEAR}\.?$"): 1,
+    re.compile(r"\b(?:Journal of|Proceedings of|Proc\. |Trans\. |preprint|(?i:arxiv:|doi[.:]))|学报|出版社"): 2,
+    re.compile(r"\b(?:pp?|[Vv]ol)\. ?\d|\d ?\(\d+(?:-\d)?\) ?[:,]|[\d)] ?: ?\d+[-–]\d+(?![\d:])|\[[JMCD]\]"): 2,
+    re.compile(r"^\[\d{1,3}\]"): 2,
+    # Authors, as in "Wu, J., & ...", "J. Wu, ...", "Wu, Li. A title" and "Wu et al. A title".
+    re.compile(
+        rf"{_CAPITALISED},? (?:[A-Z]\.[ -]?){{1,3}}(?:[,;(]|and |& |\d{{4}})|[a-z], [A-Z]\. "
+        rf"|(?:^|, |and |\] )(?:[A-Z]\. ?){{1,3}}{_CAPITALISED}(?:[,.]| and | et al)"
+        rf"|^(?:{_CAPITALISED}(?: [A-Z]{{1,2}})?, ){{1,12}}{_CAPITALISED}(?: [A-Z]{{1,2}})?(?:\. |, et al)"
+        rf"|^(?=\w{{3}}){_CAPITALISED}\. {_CAPITALISED} \w+ \w|{_ET_AL}[,:]? [\"“]?[A-Z][\w-]* [\w-]+ [\w-]+ \w"
+    ): 2,
+}
+_REFERENCE = 3  # the weight from which a line is one
+_MOST_PLAIN_LINES = 2  # within an entry that wraps, between two lines with signs
+
+_AUTHORS = rf"(?![A-Z]{{2}}){_CAPITALISED}(?:(?: and | & |, ){_CAPITALISED}){{0,4}}"
 _CITATION = re.compile(
-    rf"[(\[（](?:see |cf\. |e\.g\.,? )?(?![A-Z]{{2}}){_CAPITALISED}(?:(?: and | & |, ){_CAPITALISED}){{0,4}}"
-    rf"(?:,? {_ET_AL}|,? {_YEAR}|, [A-Za-z]+ {_YEAR})[^()\[\]（）]{{0,200}}[)\]）]"
+    rf"[(\[（](?:see |cf\. |e\.g\.,? )?{_AUTHORS}"
+    rf"(?:,? {_ET_AL}|,? {_YEAR}|, [A-Za-z]+ {_YEAR})[^()\[\]（）]{{0,200}}(?:[)\]）]|$)"
 )
-# The name stays in "Wu et al. (2020) found", as the speaker will say it.
+# The speaker will say the name in "Wu et al. (2020) found", or in a bare "Wu et al.".
+_TRAILING_CITATION = re.compile(rf"\b{_CAPITALISED},? {_ET_AL},?(?: [A-Z]\w+,?)? \(?{_YEAR}(?:, {_YEAR})*\)?\.?$")
 _AFTER_AUTHOR = re.compile(rf"(?<=\w),? {_ET_AL}(?:,? \(?{_YEAR}\)?)?")
-_PROSE = re.compile(r"(?:\b[a-z]+ ){3}[a-z]+")
 
 
 def without_boilerplate(slides: Sequence[Slide]) -> list[Slide]:
@@ -81,14 +91,15 @@ def without_boilerplate(slides: Sequence[Slide]) -> list[Slide]:
 
 def _cleaned(slide: Slide, running: set[str], is_first: bool) -> Slide:
     title, body = slide.lines[: slide.title_lines], slide.lines[slide.title_lines :]
-    footers = {line for line in _edge_lines(slide) if _letters(line) in running}
+    footers = {
+        line for line in _edge_lines(slide) if any(fuzz.ratio(_letters(line), each) >= _ALIKE for each in running)
+    }
     if is_first:
         footers = {line for line in footers if line != slide.lines[0] and not _PERSON.fullmatch(line)}
-    lines = [line for line in body if line not in footers]
-    starts = [line[:_LONGEST_JUDGED] for line in lines]
-    if _is_reference_heading(slide.title or "".join(lines[:1])) and any(map(_reference_signs, starts)):
+    lines = [line for line in body if line and line not in footers]
+    if _is_reference_heading(slide.title or "".join(lines[:1])) and any(map(_reference_weight, lines)):
         return Slide(())
-    unspoken = _credits(starts) | (set() if is_first else _references(starts))
+    unspoken = _credits(lines) | (set() if is_first else _references(lines))
     lines = [line for place, line in enumerate(lines) if place not in unspoken]
     kept_title, kept_body = ([rest for line in part if (rest := _spoken_part(line))] for part in (title, lines))
     return replace(slide, lines=(*kept_title, *kept_body), title_lines=len(kept_title))
@@ -121,7 +132,7 @@ def _credits(lines: list[str]) -> set[int]:
     places: set[int] = set()
     for place, line in enumerate(lines):
         # Higher up, "Source: English" is what the slide is about.
-        names_source = _SOURCE.match(line) and (place >= len(lines) - 2 or _reference_signs(line))
+        names_source = _SOURCE.match(line) and (place >= len(lines) - 2 or _reference_weight(line))
         if _CREDIT.search(line) or names_source or (place - 1 in places and _LICENCE.search(line)):
             places.add(place)
     return places
@@ -129,27 +140,26 @@ def _credits(lines: list[str]) -> set[int]:
 
 def _references(lines: list[str]) -> set[int]:
     """The places of a bibliography's entries. One that wraps has its signs on two or three lines."""
-    signs = [_reference_signs(line) for line in lines]
-    places = {place for place, line in enumerate(lines) if signs[place] >= 2 and not _cites_in_a_sentence(line)}
-    for step, order in ((1, range(len(lines))), (-1, reversed(range(len(lines))))):
-        for place in order:
-            if place - step in places and (_is_reference_heading(lines[place]) or _runs_on(lines[place], signs[place])):
-                places.add(place)
+    weights = list(map(_reference_weight, lines))
+    places = {place for place, weight in enumerate(weights) if weight >= _REFERENCE}
+    for above, below in pairwise(range(len(lines))):
+        runs_on = weights[below] or (lines[above][-1].isalpha() and lines[below][0].islower())
+        if above in places and runs_on:
+            places.add(below)
+    for below, above in pairwise(reversed(range(len(lines)))):
+        if below in places and (weights[above] > 1 or _is_reference_heading(lines[above])):
+            places.add(above)
+    for above, below in pairwise(sorted(places)):
+        if below - above <= _MOST_PLAIN_LINES + 1 and weights[below] and lines[above][-1].isalpha():
+            places.update(range(above, below))
     return places
 
 
-def _runs_on(line: str, signs: int) -> bool:
-    return signs > 0 and not _cites_in_a_sentence(line)
-
-
-def _reference_signs(line: str) -> int:
-    line = _CITATION.sub("", line)
-    return sum(bool(sign.search(line)) for sign in _SIGNS_OF_REFERENCE)
-
-
-def _cites_in_a_sentence(line: str) -> bool:
-    """As "In 2019, Wu et al. showed that" does, which has no signs but the year and the "et al"."""
-    return bool(_PROSE.search(line)) and not any(sign.search(line) for sign in _SIGNS_OF_REFERENCE[2:])
+def _reference_weight(line: str) -> int:
+    if _CREDIT.search(line):
+        return 0
+    line = _CITATION.sub("", line[:_LONGEST_JUDGED])
+    return sum(weight for sign, weight in _SIGNS_OF_REFERENCE.items() if sign.search(line))
 
 
 def _is_reference_heading(line: str) -> bool:
@@ -160,6 +170,6 @@ def _spoken_part(line: str) -> str:
     if _PAGE_NUMBER.fullmatch(normalise(line)) or _POSTAL_ADDRESS.search(line[:_LONGEST_JUDGED]):
         return ""
     rest = line
-    for unspoken in (_ONLINE_ADDRESS, _CITATION, _AFTER_AUTHOR):
+    for unspoken in (_ONLINE_ADDRESS, _CITATION, _TRAILING_CITATION, _AFTER_AUTHOR):
         rest = unspoken.sub("\t", rest)
     return rest.strip() if rest == line or any(map(str.isalnum, rest)) else ""

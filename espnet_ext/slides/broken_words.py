@@ -1,7 +1,7 @@
 """Words that typesetting has broken, put together again: by a hyphen at a line's end, or by a nameless ligature."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import product
 
 SOFT_HYPHEN = "\xad"
@@ -10,7 +10,7 @@ UNNAMED = "\ufffd"  # stands for a glyph whose font names no character
 _LETTER = r"[^\W\d_\u2e80-\U0003ffff]"  # of an alphabet: Chinese, Japanese and Korean wrap without a hyphen
 _HEAD = re.compile(rf"((?:{_LETTER}|\d)*{_LETTER}\d*)[-\u2010{SOFT_HYPHEN}]$")
 _TAIL = re.compile(rf"{_LETTER}+|\d+(?![\d.)])")
-_LONGEST_WORD = 60
+_LONGEST_WORD, _LONGEST_SYLLABLE = 60, 5  # letters
 _AFTER_OPEN_HYPHEN = {"and", "or", "und", "oder"}  # as in "pre- and post-processing"
 # Zipf values, the decimal logarithm of a word's count in a billion words.
 _COMMON = 3.5
@@ -30,15 +30,15 @@ def rejoined(above: str, below: str) -> str | None:
     return above[:-1] + "-" * keeps_hyphen + below
 
 
-def rejoin_lines(lines: Iterable[str]) -> list[str]:
+def rejoin_lines(lines: Sequence[str]) -> list[str]:
     """For lines that stand one under another."""
     whole: list[str] = []
-    for line in lines:
-        if whole and (joined := rejoined(whole[-1], line)):
+    for line in reversed(lines):  # so that the rest of a word is known in full
+        if whole and (joined := rejoined(line, whole[-1])):
             whole[-1] = joined
         else:
             whole.append(line)
-    return [line.replace(SOFT_HYPHEN, "") for line in whole]
+    return [line.replace(SOFT_HYPHEN, "") for line in reversed(whole)]
 
 
 def _is_compound(head: str, tail: str) -> bool:
@@ -50,7 +50,8 @@ def _is_compound(head: str, tail: str) -> bool:
     if _zipf(word) > max(0.0, rarer - _CHANCE):
         return False
     # Syllables of two or three letters are in the word list too, as abbreviations.
-    return rarer >= _COMMON or any(len(part) > 3 and _zipf(part) >= _COMMON for part in (head, tail)) and rarer > 0
+    has_common_word = any(len(part) > 3 and _zipf(part) >= _COMMON for part in (head, tail))
+    return rarer >= _COMMON or (rarer > 0 and (has_common_word or min(len(head), len(tail)) > _LONGEST_SYLLABLE))
 
 
 def with_ligatures(line: str) -> str:

@@ -81,6 +81,8 @@ def _joined(pieces: list[Box]) -> list[Box]:
         for index, line in enumerate(lines):
             size = min(line.height, piece.height)
             if abs(line.middle - piece.middle) < size / 3 and piece.left - line.right < WIDEST_SPACE * size:
+                if piece.right - line.right < size / 3 and piece.text in line.text:
+                    break  # a shadow, or bold type made by printing twice
                 touching = piece.left - line.right < size / 5 and HAN.match(line.text[-1]) and HAN.match(piece.text)
                 text = line.text + ("" if touching else " ") + piece.text
                 lines[index] = Box(
@@ -104,7 +106,7 @@ def _title(lines: list[Box], height: float) -> list[Box]:
         for line in worded
         if line.height * _TITLE_SIZE > tallest.height and abs(line.middle - tallest.middle) < 3 * tallest.height
     ]
-    rest = [line.height for line in lines if line not in title]
+    rest = [min(line.height, line.width) if len(line.text) > 3 else line.height for line in lines if line not in title]
     stands_out = tallest.height >= _TITLE_SIZE * median(rest) if rest else len(title) == 1
     return sorted(title, key=lambda line: line.top) if stands_out and len(title) <= _MOST_TITLE_LINES else []
 

@@ -20,6 +20,7 @@ _ACCENTS = dict(
     )
 )
 _DOTTED = {"ı": "i", "ȷ": "j"}
+_LONGEST_LINE = 150  # glyphs; PDFium may list a capital's raised accent at the end of its line
 # In heights of a line.
 _LEAST_SPACE = 0.12
 _RAISED = 0.25
@@ -98,10 +99,10 @@ def _with_accents(glyphs: list[_Glyph]) -> list[_Glyph]:
         if accent.text not in _ACCENTS:
             continue
         centre = (accent.left + accent.right) / 2
-        for near in (place + 1, place - 1, place + 2, place - 2):
+        for near in (place + step * side for step in range(1, _LONGEST_LINE) for side in (1, -1)):
             box = letters[near].box if near in letters else accent
             is_letter = box.text[0].isalpha() and box.text not in _ACCENTS
-            if is_letter and box.left < centre < box.right and abs(box.middle - accent.middle) < box.height:
+            if is_letter and box.left < centre < box.right and abs(box.middle - accent.middle) < box.height / 2:
                 text = _DOTTED.get(box.text, box.text) + _ACCENTS[accent.text]
                 letters[near] = letters[near]._replace(box=box._replace(text=text))
                 del letters[place]

@@ -110,7 +110,7 @@ def _lines(shape: Any, part: Any) -> Iterator[str]:
         ]
         texts += dict.fromkeys(label.text or "" for label in root.iterfind(f".//{qn('c:strCache')}//{qn('c:v')}"))
         for text in texts:
-            lines = rejoin_lines(map(without_bullet, unicodedata.normalize("NFC", text).splitlines()))
+            lines = rejoin_lines([without_bullet(line) for line in unicodedata.normalize("NFC", text).splitlines()])
             yield from (line for line in lines if any(map(str.isalnum, line)))
 
 
