@@ -239,8 +239,9 @@ class _Batch:
         if self._transcriber.sentence_recogniser and _is_one_sentence(args, file):
             return self._read_sentence(file, self._transcriber.sentence_recogniser)
         slides = args.slides is None or _slides_file(args) or False
-        given = {name: value for name in ("terms", "track") if (value := getattr(args, name))}
-        talk = self._transcriber.transcribe(file, slides, self._region, args.landmarks, args.mouth, **given)
+        talk = self._transcriber.transcribe(
+            file, slides, self._region, args.landmarks, args.mouth, terms=args.terms, track=args.track
+        )
         if args.format not in SUBTITLES:
             return _Result(talk.as_json(), talk.notes, talk.length_s)
         from espnet_ext.subtitles.formats import as_srt, as_vtt

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def read_ids(path: Path) -> list[str]:
 
 
 def separator_of(table: Table, known: Collection[str]) -> str:
-    """Of a table without a header. It is ``KALDI`` unless every line shows another."""
+    """Of a table without a header. It is ``KALDI`` unless most lines show another."""
     if is_xlsx(table.path):
         return "\t"
     lines = [line.rstrip() for line in table.lines if line.strip().strip(",;|")]
@@ -86,8 +87,9 @@ def separator_of(table: Table, known: Collection[str]) -> str:
         return "\t" if has_more_cells or any(len(line.split("\t")[0].split()) > 1 for line in filled) else KALDI
     if all(word in known for word in words):
         return KALDI
-    separators = {match and match[1] for match in map(_AFTER_THE_ID.match, filled)}
-    separator = separators.pop() if len(separators) == 1 else None
+    ((separator, count),) = Counter(match and match[1] for match in map(_AFTER_THE_ID.match, filled)).most_common(1)
+    if count <= len(filled) / 2:  # the rest may be a title, or the second lines of cells
+        separator = None
     if table.path.suffix.lower() == ".csv":  # its ids may hold spaces
         return separator or next((each for each in ";," if all(each in line for line in filled)), KALDI)
     # Kaldi's ids may hold such a mark too: anna|001

@@ -10,7 +10,8 @@ from espnet_ext.text.normalise import HAN, visible
 
 # Only the tags of SubRip and WebVTT: SubRip has no escapes, so any other < is text.
 _TAG = re.compile(
-    r"<rt>[^<]*|</?(?:ruby|rt|em|strong)>|<[ibusc](?:\.[\w.#-]+)?>|</(?:[ibuscv]|font|span|lang)(?:\.[\w.#-]+)?>"
+    r"<rt>[^<]*|</?(?:ruby|rt|em|strong)>|<[ibusc](?:\.[\w.#-]+)?>"
+    r"|</(?:[ibuscv]|font|span|lang)(?:\.[\w.#-]+)?>"
     r"|<(?:font|span)(?: [\w-]+ ?=[^<>]*)?>|<lang [\w-]+>|<(?:\d+:)?\d\d:\d\d\.\d+>|\{\\[^{}]*\}|\{/?[ibu]\}|\{y:\w+\}",
     re.IGNORECASE,
 )
@@ -20,8 +21,9 @@ _ENTITY = re.compile(r"&#?\w+;")
 _NEW_SPEAKER = re.compile(r"^(?:>>+|[-–—](?![\d-]))\s*|(?<=[.!?] )(?:>>+|-) ")
 _LABEL = re.compile(r"(?P<name>[^\W\d_][^:：!?。，]{0,39}?) ?(?::(?:\s+|$)|：\s*)")
 _ROLE = re.compile(
-    r"(?:(?:unknown |male |female )?speaker|professor|teacher|instructor|student|audience(?: member)?|man|woman|narrator"
-    r"|host|guest|moderator|interviewer|both|all|老师|学生|主持人|观众|旁白|嘉宾|男|女|说话人|发言人)[ _#]*\d*",
+    r"(?:(?:unknown |male |female )?speaker|professor|teacher|instructor|student|audience(?: member)?|man|woman"
+    r"|narrator|host|guest|moderator|interviewer|both|all"
+    r"|老师|学生|主持人|观众|旁白|嘉宾|男|女|说话人|发言人)[ _#]*\d*",
     re.IGNORECASE,
 )
 # Words that are said before a colon.

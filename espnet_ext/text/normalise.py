@@ -13,6 +13,7 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f\u00ad\u034f\u061c\u180e\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
     "\U000e0000-\U000e01ef]"
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")  # of a terminal, in text that was copied from one
 HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af]")
 SPOKEN_PUNCTUATION = "#%&@"  # Unicode counts these as punctuation, but they are read aloud
 # Chinese words average under two characters, and sentences far more.
@@ -20,12 +21,12 @@ _MOST_HAN_PER_WORD = 3
 
 
 def visible(text: str) -> str:
-    return _INVISIBLE.sub("", text)
+    return _INVISIBLE.sub("", _COLOUR_CODE.sub("", text))
 
 
 def normalise(text: str) -> str:
     """Unicode NFKC, lower case, single spaces. Punctuation and bracketed text stay."""
-    lowered = unicodedata.normalize("NFKC", visible(text)).lower()
+    lowered = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).lower()
     # Some accents compose only with the small letter, so lowering can undo the normal form.
     return " ".join(unicodedata.normalize("NFKC", lowered).split())
 

@@ -46,6 +46,13 @@ def test_the_copy_is_a_data_folder_that_shows_what_its_manifest_says(caplog, tmp
     assert "Left out: lost" in caplog.text
 
 
+def test_the_copy_is_made_again_unless_it_was_edited(capsys):
+    assert distort("clean", "out") == distort("clean", "out/")
+    Path("out/text").write_text("corrected")
+    assert main(["distort", "data", "clean", "-o", "out", "--mouth"]) == 1
+    assert Path("out/text").read_text() == "corrected" and "out was changed" in capsys.readouterr().err
+
+
 def test_the_sound_keeps_its_snr_where_it_would_clip():
     clean, noisy = (soundfile.read(distort(name, name)["one"].audio)[0] for name in ("clean", "babble_-5db"))
     gain = noisy @ clean / (clean @ clean)

@@ -74,6 +74,7 @@ TABLES = [
     "u1 red green, blue\nu2 {}\n",
     'u1,"red green, blue"\nu2,{}\n',
     '"u1";"red green, blue"\r\n"u2";"{}"\r\n;\r\n',
+    'u1,"red green,\nblue"\nu2,{}\n',
     "id text\nu1 red green, blue\nu2 {}\n",
     "name\ttranscript\nu1\tred green, blue\n\u200eu2\t{}\n",
     'Results,,\nSpeaker,File,Text\nanna,clips/u1.mp4,"red green, blue"\nbo,u2.mp4,{}\n',

@@ -30,7 +30,7 @@ def three_videos(user):
         ' id , text \n1_2 , "red, green"\n 1_4,say "blue" \n13_1,早上好\n',
         '视频,文本\r\n1_2,"red, green"\r\n1_4,"say ""blue"""\r\n13_1,早上好\r\n'.encode("gb18030"),
         'id\ttext\r\n1_2\t"red, green"\r\n1_4\t"say ""blue"""\r\n13_1\t早上好\r\n'.encode("utf-16"),
-        'id;text\n\u202a1_2;red, green\u200e\nid;text\n1_4;say "blue"\n13_1;早上\u200b好\n',
+        'id;text\n\u202a1_2;\x1b[32mred\x1b[0m, green\u200e\nid;text\n1_4;say "blue"\n13_1;早上\u200b好\n',
     ],
 )
 def test_every_way_of_saving_gives_the_same_folder(user, table):
