@@ -47,8 +47,6 @@ class SoundReader:
     ) -> None:
         self.track = choose_track(container, path, track)
         self._stream = track_stream(container, path, self.track)
-        if self._stream.codec_context.name == "flac":  # or a damaged packet is decoded into noise, with no error
-            self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
         self._container, self._path, self._origin_s, self._faults = container, path, origin_s, faults
         self.found_s = 0.0  # how much of what was given came from the recording
         self.reached_s = 0.0  # where the latest sound that was decoded ends

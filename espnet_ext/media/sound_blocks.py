@@ -86,6 +86,7 @@ def _frames(packets: Iterator[av.Packet], format_name: str) -> Iterator[_Frame]:
             elif format_name in BARE_SOUND_FORMATS or frame.pts is None:
                 next_s += lost_s
             elif abs(stamped_s - next_s) > TIMESTAMP_JITTER_S and (lost_s or not is_stale):
+                is_damaged |= format_name == "flac"  # its timestamps are exact, and its parser drops a damaged packet
                 next_s, follows_on = stamped_s, False
             for converted in to_float.resample(frame):
                 yield _Frame(next_s, rate, names, converted.to_ndarray(), is_damaged, follows_on)

@@ -8,6 +8,7 @@ import numpy as np
 
 from espnet_ext.datadir.utterance import Region, Segment, Utterance
 from espnet_ext.errors import ClipError
+from espnet_ext.inference.talk.speech import level_speech
 from espnet_ext.inference.talk.windows import Span
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.extract import extract_lips
@@ -36,7 +37,8 @@ class Excerpt:
 
 
 def read_samples(sound: SoundCursor, span: Span) -> np.ndarray:
-    return fit_to_frames(sound.read(span.start * SAMPLES_PER_FRAME, span.stop * SAMPLES_PER_FRAME), span.frames)
+    samples = sound.read(span.start * SAMPLES_PER_FRAME, span.stop * SAMPLES_PER_FRAME)
+    return level_speech(fit_to_frames(samples, span.frames))
 
 
 class LipSource:

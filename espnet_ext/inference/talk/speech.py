@@ -1,6 +1,6 @@
 """Where a recording has speech, by Silero's detector."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import count
@@ -58,20 +58,36 @@ def _raised(samples: np.ndarray) -> np.ndarray:
     return samples * max(1.0, LOUD / max(level, LOUD / MOST_GAIN))
 
 
+def _quiet_speech(samples: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """The steps of each part that is far quieter than the rest and holds speech, with their probabilities."""
+    frame_of_step = np.arange(-(-len(samples) // STEP)) * STEP // SAMPLES_PER_FRAME
+    quiet_parts, part_count = ndimage.label(envelope(_raised(samples))[frame_of_step] < QUIET)
+    if not part_count:
+        return
+    gains = np.maximum(1, LOUD_SYLLABLE / np.maximum(envelope(samples), FAINTEST_SYLLABLE))
+    probabilities = _silero()[1].audio_forward(amplified(samples, gains))
+    for (steps,) in ndimage.find_objects(quiet_parts):
+        if np.count_nonzero(probabilities[steps] > THRESHOLD) >= LEAST_QUIET_SPEECH_STEPS:
+            yield steps, probabilities[steps]
+
+
 def _speech_probabilities(samples: np.ndarray) -> np.ndarray:
     """One for each ``STEP``. One gain for all would lose a quiet speaker beside a loud one, or after a jingle."""
-    detector, raised = _silero()[1], _raised(samples)
-    probabilities: np.ndarray = detector.audio_forward(raised)
-    frame_of_step = np.arange(len(probabilities)) * STEP // SAMPLES_PER_FRAME
-    quiet_parts, part_count = ndimage.label(envelope(raised)[frame_of_step] < QUIET)
-    if not part_count:
-        return probabilities
-    gains = np.maximum(1, LOUD_SYLLABLE / np.maximum(envelope(samples), FAINTEST_SYLLABLE))
-    levelled = detector.audio_forward(amplified(samples, gains))
-    for part in ndimage.find_objects(quiet_parts):
-        if np.count_nonzero(levelled[part] > THRESHOLD) >= LEAST_QUIET_SPEECH_STEPS:
-            probabilities[part] = np.maximum(probabilities[part], levelled[part])
+    probabilities: np.ndarray = _silero()[1].audio_forward(_raised(samples))
+    for steps, when_raised in _quiet_speech(samples):
+        probabilities[steps] = np.maximum(probabilities[steps], when_raised)
     return probabilities
+
+
+def level_speech(samples: np.ndarray) -> np.ndarray:
+    """Raises speech that is far quieter than the rest, of which Whisper drops words. Other sound stays as it is."""
+    levels = envelope(samples)
+    target, gains = min(LOUD_SYLLABLE, levels.max()), np.ones(len(levels))
+    for steps, _ in _quiet_speech(samples):
+        part = slice(steps.start * STEP // SAMPLES_PER_FRAME, -(-steps.stop * STEP // SAMPLES_PER_FRAME))
+        usual = max(np.percentile(levels[part], 75), FAINTEST_SYLLABLE)  # so that its pauses are raised no more than it
+        gains[part] = np.maximum(1, target / np.maximum(levels[part], usual))
+    return amplified(samples, gains) if gains.max() > 1 else samples
 
 
 def find_speech(path: Path, report: Callable[[float], None] = lambda done_s: None, track: int | None = None) -> Speech:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from espnet_ext.inference.talk.speech import find_speech
+from espnet_ext.inference.talk.speech import find_speech, level_speech
 from tests.media.recordings import ffmpeg
 
 pytestmark = pytest.mark.grid
@@ -41,6 +41,16 @@ def test_speech_50_db_under_its_neighbours_is_found(tmp_path, sentence, neighbou
 def test_a_long_pause_is_not_raised_into_speech(tmp_path, sentence):
     room = np.random.default_rng(0).normal(0, 0.001, len(sentence))
     assert not is_speech(written(tmp_path / "a.wav", np.r_[sentence, room, sentence])).reshape(3, -1)[1].any()
+
+
+def test_only_quiet_speech_is_raised_for_the_model(sentence):
+    room = np.random.default_rng(0).normal(0, 0.001, len(sentence))
+    even = np.r_[sentence, room, sentence].astype(np.float32)
+    assert np.array_equal(level_speech(even), even)
+    uneven = np.r_[jingle(len(sentence)), sentence / 100].astype(np.float32)
+    music, speech = level_speech(uneven).reshape(2, -1)
+    assert np.array_equal(music, uneven[: len(music)])
+    assert 0.05 < speech.std() < 0.2 and np.corrcoef(speech, sentence)[0, 1] > 0.98
 
 
 def test_the_track_with_the_speech_is_chosen_and_named(tmp_path, sentence):
