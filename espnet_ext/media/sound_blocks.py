@@ -57,7 +57,8 @@ def decode_blocks(packets: Iterator[av.Packet], format_name: str) -> Iterator[Bl
 
 
 def _frames(packets: Iterator[av.Packet], format_name: str) -> Iterator[_Frame]:
-    to_float, layout, names = av.AudioResampler(), None, ("FC",)
+    to_float, layout = av.AudioResampler(), None
+    names: tuple[str, ...] = ("FC",)
     next_s: float | None = None
     rate, lost_s, is_damaged = 1000, 0.0, False
     counted_s = None  # the timestamp of the next packet, if the demuxer only counts on

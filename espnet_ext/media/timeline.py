@@ -94,6 +94,7 @@ def _scan(container: InputContainer, path: Path, links: Sequence[int]) -> tuple[
     joins: list[tuple[float, int | None, _Part]] = []
     entries: dict[StreamKey, list[tuple[float, int, _Part]]] = defaultdict(list)
     for byte, key, packet in demux(container, path, links):
+        assert packet.stream is not None
         if key[0] not in ("audio", "video") or packet.stream.disposition & Disposition.attached_pic:
             continue
         here, length_s = positions.get(key), seconds(packet.duration, packet)
