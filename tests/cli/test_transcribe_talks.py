@@ -1,6 +1,7 @@
 """avsr transcribe on talks: whisper-tiny on generated speech with real OCR, and the stored models."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from espnet_ext.inference.whisper.packing import pack_whisper
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.nets.whisper.folders import whisper_folder
 from espnet_ext.tasks.whisper_weights import read_parts
+from espnet_ext.text.normalise import HAN
 from tests import tiny
 from tests.inference.test_packed import GOLDEN
 from tests.media.recordings import H264, ffmpeg
@@ -82,6 +84,40 @@ def test_the_slide_in_the_picture_spells_the_terms(here, ocr_models, monkeypatch
     assert all(1 <= word["end_s"] < 6 or 30 <= word["end_s"] < 33 for word in row["words"])
     assert all(one["end_s"] <= other["start_s"] for one, other in pairwise(row["words"]))
     assert not journals(here)
+
+
+def transcribed(capsys, *words):
+    assert main(["transcribe", *words, *WHISPER, "--format", "json"]) == 0
+    return json.loads(capsys.readouterr().out)[0]
+
+
+def test_own_terms_join_those_of_the_slides_and_only_respell(here, capsys):
+    (here / "slide.txt").write_text("Themisto\nBoth do not live in the cold waters\nThank you all for cmoing")
+    (here / "terms.txt").write_text("Calanus")
+    plain = transcribed(capsys, "talk.flac")
+    both = transcribed(capsys, "talk.flac", "--slides", "slide.txt", "--terms", "terms.txt")
+    assert [(each["term"], each["slide"]) for each in both["corrections"]] == [
+        ("Calanus", "terms"),
+        ("Themisto", "slide 1"),
+    ]
+    undone = both["text"]
+    for each in both["corrections"]:
+        undone = undone.replace(each["term"], each["heard"])
+    assert undone == plain["text"]
+
+
+def test_each_stretch_is_written_in_its_own_language(here, capsys, mandarin_talks):
+    """Both languages fall in one window."""
+    english = PiperVoice().speak("Good morning to all of you, and thank you for coming here to listen to our guest.")
+    clips = [soundfile.read(path)[0] for path in sorted((mandarin_talks / "dev/audio").iterdir())[:3]]
+    soundfile.write("mixed.flac", np.concatenate([english, np.zeros(8000), 4 * np.concatenate(clips)]), 16000)
+    row, switch_s = transcribed(capsys, "mixed.flac"), len(english) / 16000 + 0.3
+    assert [word["language"] for word in row["words"]] == [
+        "en" if word["start_s"] < switch_s else "zh" for word in row["words"]
+    ]
+    assert row["language"] == "zh" and "thank you for coming" in row["text"].lower()
+    assert 40 < len(HAN.findall(row["text"])) < 30 * len(re.findall("[，。]", row["text"]))
+    assert {word["language"] for word in transcribed(capsys, "mixed.flac", "--language", "zh")["words"]} == {"zh"}
 
 
 def test_silence_and_music_over_a_slide_give_no_cue(here):

@@ -1,80 +1,104 @@
-"""Errors on clips joined into one talk video: with no slides, with those in its picture, and with wrong ones.
+"""What slides do to the errors of avsr transcribe, talk by talk.
 
-Each word is scored with the clip in whose time it falls, so a mistimed word is an error too.
+Give folders of talks (see talk_sets.py), or clips to join into one talk with right and then with wrong slides.
+With neither, a generated English talk is used. The transcript without slides is the same run's, before its changes.
+
+  mended, broken  reference words that were wrong and are right, or the reverse; a new insertion counts as broken
+  rare            reference words that stand on a slide and are rarer than 1 in 100,000
+  interval        paired, 95 %, of the change in points, drawing rows of the reference
 """
 
 import argparse
 import json
 import tempfile
-from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from side_by_side import run
-from talk_footage import Clip, add_talk_arguments, choose_clips, lay_out, with_wrong_slides, write_talk
+from talk_footage import add_talk_arguments, choose_clips
+from talk_sets import KnownTalk, joined_talk, mark, recorded_talk, sentence_starts
 
-from espnet_ext.datadir.tables import read_table
-from espnet_ext.files import write_json
+from espnet_ext.files import write_json, write_text
+from espnet_ext.inference.talk.meter import clock
 from espnet_ext.inference.talk.transcriber import Transcriber
 from espnet_ext.inference.talk.transcript import Talk
-from espnet_ext.scoring.errors import paired_interval, score
-from espnet_ext.scoring.terms import score_terms
+from espnet_ext.scoring.bootstrap import rate_interval
+from espnet_ext.slides.rarity import rarity, words_of
+from espnet_ext.slides.terms import RARE
+from espnet_ext.subtitles.formats import as_srt
+from espnet_ext.text.fold import fold
+
+type Counts = dict[str, np.ndarray]  # by row of the reference
 
 
-def by_clip(talk: Talk, clips: Sequence[Clip]) -> dict[str, str]:
-    texts, starts = dict.fromkeys((clip.id for clip in clips), ""), [clip.start_s for clip in clips]
-    for word in talk.words:
-        texts[clips[bisect_right(starts, (word.start_s + word.end_s) / 2) - 1].id] += word.text
-    return texts
+def count(known: KnownTalk, without: str, with_slides: str) -> Counts:
+    before, after = (mark(known.sentences, text, known.unit) for text in (without, with_slides))
+    rare_words = {word for line in known.slide_text for word in words_of(fold(line)) if rarity(word) >= RARE}
+    words = words_of("".join(before.units)) if known.unit == "char" else before.units[:-1]
+    sizes = [len(word) if known.unit == "char" else 1 for word in words]
+    is_rare = np.zeros(len(before.units), int)
+    is_rare[: sum(sizes)] = np.repeat([word in rare_words for word in words], sizes)
+    by_unit = {
+        "length": np.array(list(map(bool, before.units)), int),
+        "without": before.errors,
+        "with": after.errors,
+        "mended": before.wrong > after.wrong,
+        "broken": (after.wrong > before.wrong) + np.maximum(after.inserted - before.inserted, 0),
+        "rare_length": is_rare,
+        "rare_without": before.wrong * is_rare,
+        "rare_with": after.wrong * is_rare,
+    }
+    starts = sentence_starts(known.sentences, known.unit)
+    return {name: np.array([part.sum() for part in np.split(each, starts[1:])]) for name, each in by_unit.items()}
 
 
-def compare(talks: dict[str, Talk], folder: Path, clips: Sequence[Clip], language: str) -> list[dict[str, Any]]:
-    """A row for each talk. The intervals are of its difference from the first."""
-    unit = "char" if language == "zh" else "word"
-    references, slide_terms = read_table(folder / "text"), read_table(folder / "slide_terms")
-    terms = {clip.id: slide_terms[clip.slide].split() for clip in clips}
-    whole = {"talk": " ".join(references[clip.id] for clip in clips)}
-    rows, first = [], None
-    for name, talk in talks.items():
-        texts = by_clip(talk, clips)
-        errors, on_terms = score(references, texts, unit, fold=True), score_terms(references, texts, terms, unit)
-        first = first or errors
-        rows.append(
-            {
-                "slides": name,
-                "unit": unit,
-                "ref_len": errors.total.ref_len,
-                "error_rate": round(errors.error_rate, 2),
-                "change_interval": [round(limit, 2) for limit in paired_interval(errors, first)],
-                "error_rate_without_times": round(score(whole, {"talk": talk.text}, unit, fold=True).error_rate, 2),
-                "terms_missed": len(on_terms.missed),
-                "terms_spoken": on_terms.spoken,
-                "slides_found": len(talk.slides),
-                "corrections": len(talk.corrections),
-            }
-        )
-    return rows
+def row_of(name: str, counts: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    row: dict[str, Any] = {"talk": name} | {key: int(each.sum()) for key, each in counts.items()}
+    for kind in ("", "rare_"):
+        if row[f"{kind}length"]:
+            change = counts[f"{kind}with"] - counts[f"{kind}without"]
+            row[f"{kind}interval"] = [round(limit, 2) for limit in rate_interval(change, counts[f"{kind}length"])]
+    return row
+
+
+def talks_of(args: argparse.Namespace, work: Path) -> Iterator[KnownTalk]:
+    yield from (recorded_talk(folder.absolute(), work) for folder in args.talks)
+    if args.clips or not args.talks:
+        folder, _ = choose_clips(args, work)
+        yield joined_talk(folder, work, args.inset)
+        yield joined_talk(folder, work, args.inset, wrong_slides=True)
+
+
+def keep(talk: Talk, stem: Path) -> None:
+    write_json(stem.with_suffix(".json"), talk.as_json())
+    write_text(stem.with_suffix(".srt"), as_srt(talk.cues()))
+    changes = (f"{clock(each.start_s)}\t{each.heard}\t{each.term}\t{each.slide}\n" for each in talk.corrections)
+    write_text(stem.with_suffix(".changes.tsv"), "".join(changes))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("talks", type=Path, nargs="*", metavar="TALK", help="their sum is the last row")
     add_talk_arguments(parser)
     args = parser.parse_args()
+    recorded: list[Counts] = []
     with tempfile.TemporaryDirectory() as scratch:
         work = args.work or Path(scratch)
-        folder, language = choose_clips(args, work)
-        clips = lay_out(folder)
-        video = write_talk(work / "talk.mp4", folder, clips, args.inset)
-        wrong = write_talk(work / "wrong_slides.mp4", folder, with_wrong_slides(clips), fps=2)
-        with Transcriber.load(args.model, language=language, beam_size=args.beam_size) as transcriber:
-            talks = {
-                name: transcriber.transcribe(video, slides)
-                for name, slides in {"none": False, "right": True, "wrong": wrong}.items()
-            }
-        write_json(work / "transcripts.json", {name: talk.as_json() for name, talk in talks.items()})
-        for row in compare(talks, folder, clips, language):
-            print(json.dumps(row))
+        with Transcriber.load(args.model, language=args.language, beam_size=args.beam_size) as transcriber:
+            for place, known in enumerate(talks_of(args, work)):
+                talk = transcriber.transcribe(known.video, known.slides)
+                keep(talk, work / Path(args.model).name / known.name)
+                row = {"talk": known.name}
+                if known.sentences:
+                    counts = count(known, talk.draft.text, talk.text)
+                    recorded += [counts] * (place < len(args.talks))
+                    row = row_of(known.name, counts)
+                facts = {"changes": len(talk.corrections), "languages": sorted(set(map(str, talk.languages)))}
+                print(json.dumps(row | facts), flush=True)
+    if len(recorded) > 1:
+        print(json.dumps(row_of("all", {key: np.concatenate([each[key] for each in recorded]) for key in recorded[0]})))
 
 
 if __name__ == "__main__":

@@ -45,10 +45,15 @@ def choose_clips(args: argparse.Namespace, work: Path) -> tuple[Path, str]:
     """The set's folder and its language."""
     if args.clips:
         return args.clips.absolute(), args.language or "zh"
-    if not (work / "english").is_dir():
-        with replacing(work / "english") as folder:
-            _generate_english(folder)
-    return work / "english", "en"
+    return generated_clips(work), "en"
+
+
+def generated_clips(work: Path) -> Path:
+    folder = work / "generated/english"
+    if not folder.is_dir():
+        with replacing(folder) as scratch:
+            _generate_english(scratch)
+    return folder
 
 
 def _generate_english(folder: Path) -> None:

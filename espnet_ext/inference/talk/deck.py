@@ -1,5 +1,7 @@
 """The slides of one talk, on the talk's clock."""
 
+from collections.abc import Sequence
+
 from espnet_ext.inference.talk.transcript import SlideShown
 from espnet_ext.inference.talk.windows import Span
 from espnet_ext.media.clock import FPS
@@ -10,13 +12,14 @@ from espnet_ext.text.script import Script, script_of
 
 
 class Deck:
-    def __init__(self, timeline: Timeline, start_s: float = 0.0) -> None:
-        """``start_s``: when in the talk the timeline begins."""
-        self._timeline, self._start_s = timeline, start_s
-        self._glossary = Glossary({timeline.name(index): terms for index, terms in enumerate(timeline.terms)})
+    def __init__(self, timeline: Timeline, start_s: float = 0.0, own_terms: Sequence[str] = ()) -> None:
+        """``start_s``: when in the talk the timeline begins. ``own_terms``: the user's, which count throughout."""
+        self._timeline, self._start_s, self._own_terms = timeline, start_s, own_terms
+        slides = {timeline.name(index): terms for index, terms in enumerate(timeline.terms)}
+        self._glossary = Glossary(slides, own_terms)
 
     def glossary(self, span: Span) -> Glossary:
-        """Of the slides on screen during the span, and of their neighbours. Of all, if they have no times."""
+        """In which the slides on screen during the span count most, if they have times."""
         timeline, (start_s, end_s) = self._timeline, (frame / FPS - self._start_s for frame in span)
         if not timeline.timed:
             return self._glossary
@@ -26,10 +29,11 @@ class Deck:
     def terms_in(self, script: Script) -> list[str]:
         """The Chinese terms that are written in this script, on slides that are too."""
         timeline = self._timeline
+        lists = [*zip((slide.lines for slide in timeline.slides), timeline.terms, strict=True), (self._own_terms,) * 2]
         return [
             term
-            for slide, terms in zip(timeline.slides, timeline.terms, strict=True)
-            if script_of(slide.lines) == script
+            for lines, terms in lists
+            if script_of(lines) == script
             for term in terms
             if HAN.search(term) and script_of([term]) == script
         ]

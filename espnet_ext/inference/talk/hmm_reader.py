@@ -1,5 +1,6 @@
 """Reading windows with a packed model of hmm1."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from espnet_ext.inference.hmm_recogniser import HmmRecogniser
@@ -7,7 +8,7 @@ from espnet_ext.inference.packed import StreamChoice
 from espnet_ext.inference.talk.excerpt import Excerpt
 from espnet_ext.inference.talk.journal import identity
 from espnet_ext.inference.talk.passage import Passage
-from espnet_ext.inference.talk.windows import SENTENCES
+from espnet_ext.inference.talk.windows import SENTENCES, Span
 from espnet_ext.slides.glossary import Glossary
 
 
@@ -22,8 +23,8 @@ class HmmReader:
         self.crop = None if self.streams == "audio" else recogniser.crop_settings
         self.identity = [identity(folder), [each.model_dump() for each in recogniser.searches.values()], self.streams]
 
-    def detect_language(self, excerpt: Excerpt) -> dict[str, float]:
-        return {}
+    def detect_languages(self, excerpt: Excerpt, spans: Sequence[Span]) -> list[dict[str, float]]:
+        return [{} for _ in spans]
 
     def read(self, excerpt: Excerpt, glossary: Glossary | None, language: str | None) -> Passage:
         words = self._recogniser.read_words(excerpt.lips, excerpt.samples)

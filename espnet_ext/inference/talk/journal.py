@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,16 +13,12 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from espnet_ext.errors import ClipError
-from espnet_ext.files import remove, replacing
+from espnet_ext.files import remove, replacing, state_folder
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEPT_DAYS = 30  # then an abandoned journal goes, since it holds a transcript
-
-
-def journals_folder() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "avsr/talks"
 
 
 def identity(path: Path | None) -> Any:
@@ -61,7 +56,7 @@ class Journal:
 def open_journal(recording: Path, settings: Any) -> Iterator[Journal]:
     """The journal of this recording with these settings, which only this user can read and only one run can hold."""
     key = hashlib.sha256(json.dumps([identity(recording), settings], sort_keys=True, default=str).encode())
-    folder = journals_folder() / f"version_{FORMAT_VERSION}_{key.hexdigest()[:24]}"
+    folder = state_folder() / "talks" / f"version_{FORMAT_VERSION}_{key.hexdigest()[:24]}"
     with ExitStack() as held:
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,61 +1,58 @@
 """The timed words of a part of a recording, and joining parts that overlap."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.inference.talk.windows import Span
 from espnet_ext.media.clock import FPS
+from espnet_ext.slides.proposals import Change
 from espnet_ext.text.normalise import normalise
 
 SAME_TIME_S = 0.5  # how far two readings may disagree on when one word starts
 
 
-class Correction(NamedTuple):
-    """A term that a slide put right."""
-
-    term: str
-    heard: str  # what the model wrote without the slide
-    slide: str
-    start_s: float
-    end_s: float
-
-
 @dataclass
 class Passage:
     words: list[Word] = field(default_factory=list)  # each with its punctuation, and the space before it if any
-    corrections: list[Correction] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)  # that slides propose, by their places in the joined words
     unread_s: list[float] = field(default_factory=list)  # where speech starts for which the model gave no words
     lip_frames: int = 0  # in which a face was read
+    languages: list[str | None] = field(default_factory=list)  # of each word
+
+    @property
+    def text(self) -> str:
+        return "".join(word.text for word in self.words)
 
 
 def join_passages(passages: Iterable[tuple[Span, Passage]]) -> Passage:
     """Where two overlap, a word that both read is taken once."""
-    whole, covered_to = Passage(), 0
+    whole, covered_to, length = Passage(), 0, 0
     for span, passage in passages:
-        words, corrections = passage.words, passage.corrections
+        skipped = 0
         if span.start < covered_to:
-            kept, skipped = _seam(whole.words, words, span.start / FPS, covered_to / FPS)
-            until_s = whole.words[kept].start_s if kept < len(whole.words) else math.inf
-            while whole.corrections and _middle_s(whole.corrections[-1]) >= until_s:
-                whole.corrections.pop()
-            del whole.words[kept:]
-            words = words[skipped:]
-            corrections = [each for each in corrections if words and _middle_s(each) >= words[0].start_s]
-        for word in words:
+            kept, skipped = _seam(whole.words, passage.words, span.start / FPS, covered_to / FPS)
+            length -= _length(whole.words[kept:])
+            del whole.words[kept:], whole.languages[kept:]
+            whole.changes = [change for change in whole.changes if change.end <= length]
+        for word in passage.words[skipped:]:
             start_s = max(word.start_s, whole.words[-1].end_s if whole.words else 0.0)
             whole.words.append(Word(word.text, start_s, max(start_s, word.end_s)))
-        whole.corrections += corrections
+        first = _length(passage.words[:skipped])
+        whole.changes += [change.moved(length - first) for change in passage.changes if change.start >= first]
+        whole.languages += passage.languages[skipped:]
         whole.unread_s += passage.unread_s
         whole.lip_frames += passage.lip_frames
-        covered_to = span.stop
+        covered_to, length = span.stop, length + _length(passage.words[skipped:])
     return whole
 
 
-def _middle_s(timed: Word | Correction) -> float:
-    return (timed.start_s + timed.end_s) / 2
+def _length(words: Iterable[Word]) -> int:
+    return sum(len(word.text) for word in words)
+
+
+def _middle_s(word: Word) -> float:
+    return (word.start_s + word.end_s) / 2
 
 
 def _bare(word: Word) -> str:

@@ -33,11 +33,9 @@ def read_window(
             (part.extent, read_window(reader, part, excerpt, glossary, language, splits_left - 1)) for part in parts
         )
     words = [Word(word.text, *window.place(word.start_s, word.end_s)) for word in found.words]
+    changes = found.changes
     if words:
         words[0] = words[0]._replace(text=f" {words[0].text.lstrip()}")
-    corrections = []
-    for correction in found.corrections:
-        start_s, end_s = window.place(correction.start_s, correction.end_s)
-        corrections.append(correction._replace(start_s=start_s, end_s=end_s))
+        changes = [change.moved(len(words[0].text) - len(found.words[0].text)) for change in changes]
     lip_frames = int(joined.lips.face_found.sum()) if joined.lips else 0
-    return Passage(words, corrections, [hole_at_s] if skipped else [], lip_frames)
+    return Passage(words, changes, [hole_at_s] if skipped else [], lip_frames, [language] * len(words))

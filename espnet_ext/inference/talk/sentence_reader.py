@@ -1,6 +1,7 @@
 """Reading windows with a packed model of vsr1 or avsr1."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from espnet_ext.inference.talk.excerpt import Excerpt
 from espnet_ext.inference.talk.journal import identity
 from espnet_ext.inference.talk.passage import Passage
 from espnet_ext.inference.talk.spelling import WIDE
-from espnet_ext.inference.talk.windows import SENTENCES
+from espnet_ext.inference.talk.windows import SENTENCES, Span
 from espnet_ext.media.clock import FPS
 from espnet_ext.slides.glossary import Glossary
 
@@ -35,8 +36,8 @@ class SentenceReader:
         self.crop = None if self.streams == "audio" else description.crop
         self.identity = [identity(folder), self._search.model_dump(), self.streams]
 
-    def detect_language(self, excerpt: Excerpt) -> dict[str, float]:
-        return {}
+    def detect_languages(self, excerpt: Excerpt, spans: Sequence[Span]) -> list[dict[str, float]]:
+        return [{} for _ in spans]
 
     @torch.inference_mode()
     def read(self, excerpt: Excerpt, glossary: Glossary | None, language: str | None) -> Passage:

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 
 from espnet_ext.datadir.utterance import Word
+from espnet_ext.inference.talk.passage import Passage
 from espnet_ext.text.script import Script, to_script
 
 CHINESE = ("zh", "yue")
@@ -35,3 +36,13 @@ def tidy_words(words: Sequence[Word], script: Script | None, terms: Collection[s
     limits = pairwise(accumulate(map(len, texts), initial=0))
     pieces = (text[start:stop].replace("\0", "") for start, stop in limits)
     return [word._replace(text=piece) for word, piece in zip(words, pieces, strict=True) if piece]
+
+
+def tidy_passage(passage: Passage, script: Script, terms: Collection[str] = ()) -> Passage:
+    """Each language by its own rules: Japanese keeps its characters. Words of no known language may be Chinese."""
+    tidy = Passage()
+    for language, pairs in groupby(zip(passage.words, passage.languages, strict=True), key=lambda pair: pair[1]):
+        words = tidy_words([word for word, _ in pairs], script if language in (None, *CHINESE) else None, terms)
+        tidy.words += words
+        tidy.languages += [language] * len(words)
+    return tidy

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,29 +12,32 @@ from espnet_ext.datadir.utterance import Region
 from espnet_ext.errors import ClipError, UserError, name_some
 from espnet_ext.inference.file_recogniser import FileRecogniser
 from espnet_ext.inference.packed import StreamChoice, is_hmm, is_whisper
+from espnet_ext.inference.talk.corrections import apply_changes
 from espnet_ext.inference.talk.deck import Deck
 from espnet_ext.inference.talk.excerpt import Excerpt, LipSource, read_samples
 from espnet_ext.inference.talk.hardware import locate_or_choose
 from espnet_ext.inference.talk.journal import Journal, identity, open_journal
 from espnet_ext.inference.talk.meter import clock, meter
 from espnet_ext.inference.talk.passage import Passage, join_passages
+from espnet_ext.inference.talk.progression import read_windows
 from espnet_ext.inference.talk.reader import Reader
-from espnet_ext.inference.talk.reading import read_window
 from espnet_ext.inference.talk.speech import Speech, find_speech
-from espnet_ext.inference.talk.spelling import CHINESE, tidy_words
+from espnet_ext.inference.talk.spelling import tidy_passage
 from espnet_ext.inference.talk.transcript import Talk
 from espnet_ext.inference.talk.windows import Span, Window, plan_windows
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.long_sound import Outline, SoundCursor, read_outline
 from espnet_ext.media.video import stored_frame_times
+from espnet_ext.slides.acceptance import accept
 from espnet_ext.slides.ocr import Ocr
+from espnet_ext.slides.terms import slide_terms
 from espnet_ext.slides.timeline import Timeline, read_timeline
+from espnet_ext.slides.word_list import read_word_list
 from espnet_ext.text.script import Script, to_script
 
 log = logging.getLogger(__name__)
 
-SHORT_S = 30  # a shorter recording is not worth resuming, nor worth ending the OCR process for
-SURE_OF_LANGUAGE = 0.9
+SHORT_S = 30  # a shorter recording is not worth ending the OCR process for
 
 
 class Transcriber:
@@ -107,54 +109,67 @@ class Transcriber:
         region: Sequence[float] | None = None,
         landmarks: str | Path | None = None,
         mouth: bool | None = None,
+        terms: str | Path | None = None,
+        track: int | None = None,
     ) -> Talk:
         """A ``ClipError`` says why if the file cannot be read.
 
         Args:
-            slides: a video, PDF, picture or word list; True looks in the recording's picture, and False uses none.
+            slides: a video, deck, picture or word list; True looks in the recording's picture, and False uses none.
             region, landmarks, mouth: as for ``Recogniser.crop``.
+            terms: a word list of your own, which is used beside the slides.
+            track: the audio track, counted from 1.
         """
         path, reader = Path(file), self._reader
         given = None if isinstance(slides, bool) else Path(slides)
-        if given and not reader.is_whisper:
-            raise UserError("Only a Whisper can use slides. Leave out --slides, or --model.")
-        outline = read_outline(path)
+        if (given or terms) and not reader.is_whisper:
+            raise UserError("Only a Whisper can use slides and terms. Leave out --slides and --terms, or --model.")
+        own_terms = slide_terms(read_word_list(Path(terms))) if terms else []
+        outline = read_outline(path, track)
         landmarks = Path(landmarks) if landmarks else None
         lips = self._lip_source(path, outline, Region(*region) if region else None, landmarks, mouth)
-        settings = [reader.identity, bool(slides), identity(given), region, identity(landmarks), mouth]
-        is_short = outline.length_s <= SHORT_S
-        with contextlib.nullcontext(Journal()) if is_short else open_journal(path, settings) as journal:
-            notes: list[str] = []
-            speech = journal.recall("speech", Speech, partial(self._find_speech, path, outline, lips))
+        settings = [
+            reader.identity,
+            bool(slides),
+            identity(given),
+            own_terms,
+            track,
+            region,
+            identity(landmarks),
+            mouth,
+        ]
+        with open_journal(path, settings) as journal:
+            speech = journal.recall("speech", Speech, partial(self._find_speech, path, outline, lips, track))
+            notes = list(speech.notes)
             has_sound = bool(speech.spans) and reader.streams != "video"
             lips_alone = not speech.spans and lips and not reader.is_whisper
             windows = plan_windows([Span(0, speech.frames)] if lips_alone else speech.spans, speech.frames, reader.rule)
-            deck = None
+            timeline, start_s = Timeline([]), 0.0
             if slides and windows and reader.is_whisper:
-                deck = self._read_slides(path, outline, given, journal, notes)
-                if not is_short:
+                timeline, start_s = self._read_slides(path, outline, given, journal, notes)
+                if outline.length_s > SHORT_S:
                     self._ocr.close()
-            language = reader.language
-            if windows and reader.is_whisper and not language:
-                language = journal.recall("language", str, partial(self._detect_language, path, windows))
-            sound = SoundCursor(path) if has_sound else None
-            whole = join_passages(self._read_windows(path, windows, sound, lips, deck, language, journal))
-        if lips and not has_sound and windows and not whole.lip_frames:
+            deck = Deck(timeline, start_s, own_terms) if timeline.slides or own_terms else None
+            sound = SoundCursor(path, speech.track) if has_sound else None
+            draft = join_passages(self._read_windows(path, windows, sound, lips, deck, journal))
+        if lips and not has_sound and windows and not draft.lip_frames:
             raise ClipError(lips.problem or f"No face found in {path}.")
         self._journals.append(journal)  # that of a recording which failed is kept, for the next try
-        script = self._script if language is None or language in CHINESE else None
-        terms = set(deck.terms_in(script) if deck and script else ())
+        respelt, corrections = apply_changes(draft, accept(draft.text, draft.changes))
+        in_script = set(deck.terms_in(self._script) if deck else ())
+        tidy = tidy_passage(respelt, self._script, in_script)
         return Talk(
-            tidy_words(whole.words, script, terms),
+            tidy.words,
             [
-                each._replace(term=to_script(each.term, script)) if script and each.term not in terms else each
-                for each in whole.corrections
+                each if each.term in in_script else each._replace(term=to_script(each.term, self._script))
+                for each in corrections
             ],
             deck.shown() if deck else [],
-            language,
-            "audio" if not whole.lip_frames else "both" if has_sound else "video",
+            tidy.languages,
+            "audio" if not draft.lip_frames else "both" if has_sound else "video",
             speech.frames / FPS,
-            (*notes, *self._remarks(whole, windows, has_sound)),
+            (*notes, *dict.fromkeys(lips.notes if lips else ()), *self._remarks(draft, windows, has_sound)),
+            draft,
         )
 
     def _lip_source(
@@ -170,16 +185,17 @@ class Transcriber:
             changes["source"] = "mouth" if mouth else "face"
         return LipSource(path, outline.picture_start_s, settings.model_copy(update=changes), region, landmarks)
 
-    def _find_speech(self, path: Path, outline: Outline, lips: LipSource | None) -> Speech:
+    def _find_speech(self, path: Path, outline: Outline, lips: LipSource | None, track: int | None) -> Speech:
         if not outline.has_sound and lips and not self._reader.is_whisper:
             last_s = stored_frame_times(path).max(initial=0) + (outline.picture_start_s or 0)
             return Speech([], round(last_s * FPS) + 1)
         with meter(f"{path.name}: finding speech", outline.length_s) as report:
-            return find_speech(path, report)
+            return find_speech(path, report, track)
 
     def _read_slides(
         self, path: Path, outline: Outline, given: Path | None, journal: Journal, notes: list[str]
-    ) -> Deck | None:
+    ) -> tuple[Timeline, float]:
+        """The slides, and when in the recording their times begin."""
         folder = journal.folder and journal.folder / "slides"
         if given and given.resolve() != path.resolve():
             if self._given is None or self._given[0] != identity(given):
@@ -187,36 +203,21 @@ class Transcriber:
                     self._given = identity(given), read_timeline(given, self._ocr, folder)
                 except ClipError as error:
                     raise UserError(str(error)) from None  # the fault is not this recording's
-            if not any(slide.lines for slide in self._given[1].slides):
+            if not any(slide.lines or slide.unread for slide in self._given[1].slides):
                 notes.append(f"{given} has no text, so no slides are used.")
-            return Deck(self._given[1])
+            return self._given[1], 0.0
         if outline.picture_start_s is None:
-            return None
+            return Timeline([]), 0.0
         if outline.length_s > SHORT_S:
             log.info("%s: looking for slides in the picture.", path.name)
         try:
             timeline = read_timeline(path, self._ocr, folder)
         except ClipError as error:
             notes.append(f"Going on without slides. {error}")
-            return None
+            return Timeline([]), 0.0
         if outline.length_s > SHORT_S:
             log.info("%s: slides found: %d.", path.name, len(timeline.slides))
-        return Deck(timeline, outline.picture_start_s)
-
-    def _detect_language(self, path: Path, windows: Sequence[Window]) -> str:
-        """From the middle, since a talk may open in another language, and from more if that leaves doubt."""
-        votes: Counter[str] = Counter()
-        for index in dict.fromkeys(len(windows) * quarters // 4 for quarters in (2, 1, 3)):
-            extent = windows[index].extent
-            excerpt = Excerpt(extent.start, extent.frames, read_samples(SoundCursor(path), extent), None)
-            votes.update(self._reader.detect_language(excerpt.join([each.heard for each in windows[index].stretches])))
-            if max(votes.values()) >= SURE_OF_LANGUAGE * votes.total():
-                break
-        language, weight = votes.most_common(1)[0]
-        log.info(
-            "%s: the language is %s (%.0f %%). --language sets it.", path.name, language, 100 * weight / votes.total()
-        )
-        return language
+        return timeline, outline.picture_start_s
 
     def _read_windows(
         self,
@@ -225,21 +226,21 @@ class Transcriber:
         sound: SoundCursor | None,
         lips: LipSource | None,
         deck: Deck | None,
-        language: str | None,
         journal: Journal,
     ) -> Iterator[tuple[Span, Passage]]:
-        def read(window: Window) -> Passage:
-            span = window.extent
+        def cut(span: Span) -> Excerpt:
             samples = read_samples(sound, span) if sound else None
-            excerpt = Excerpt(span.start, span.frames, samples, lips.read(span) if lips else None)
-            passage = read_window(self._reader, window, excerpt, deck.glossary(span) if deck else None, language)
-            report(span.stop / FPS)
-            return passage
+            return Excerpt(span.start, span.frames, samples, lips.read(span) if lips else None)
 
+        spoken = self._reader.language
         with meter(f"{path.name}: transcribing", windows[-1].extent.stop / FPS if windows else 0) as report:
-            for window in windows:
-                name = f"frames_{window.extent.start}_{window.extent.stop}"
-                yield window.extent, journal.recall(name, Passage, partial(read, window))
+            for span, passage in read_windows(self._reader, windows, cut, deck, journal):
+                for word, language in zip(passage.words, passage.languages, strict=True):
+                    if language != spoken:
+                        spoken, since = language, clock(word.start_s)
+                        log.info("%s: from %s the language is %s. --language fixes it.", path.name, since, language)
+                report(span.stop / FPS)
+                yield span, passage
 
     def _remarks(self, whole: Passage, windows: Sequence[Window], has_sound: bool) -> Iterator[str]:
         if not windows:

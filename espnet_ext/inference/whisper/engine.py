@@ -18,6 +18,7 @@ from espnet_ext.nets.whisper.attention import Memory
 from espnet_ext.nets.whisper.decoder import check_names
 from espnet_ext.nets.whisper.loading import load_whisper, whisper_folder
 from espnet_ext.nets.whisper.network import Whisper
+from espnet_ext.nets.whisper.sizes import SECONDS_PER_POSITION
 from espnet_ext.text.whisper_tokens import WhisperTokens
 
 type Wave = np.ndarray | torch.Tensor  # float samples at 16 kHz, within [-1, 1]
@@ -38,6 +39,12 @@ class Heard:
     def select(self, rows: Sequence[int]) -> Self:
         """Copies nothing. A row given twice is searched twice, and both searches share each read of its keys."""
         return replace(self, clips=[self.clips[row] for row in rows], seconds=[self.seconds[row] for row in rows])
+
+    def during(self, start_s: float, end_s: float) -> Self:
+        """For a decoder that attends only to this part of each clip. The encoder has still heard all of it."""
+        first = min(int(start_s / SECONDS_PER_POSITION), self.audio[0].keys.size(2) - 1)
+        places = slice(first, max(first + 1, round(end_s / SECONDS_PER_POSITION)))
+        return replace(self, audio=[seen.at(places) for seen in self.audio])
 
 
 class Engine:

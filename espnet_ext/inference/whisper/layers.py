@@ -24,6 +24,10 @@ class Seen(NamedTuple):
         mask, present = (None if each is None else each[rows] for each in (self.mask, self.present))
         return Seen(self.keys[rows], self.values[rows], mask, present)
 
+    def at(self, places: slice) -> "Seen":
+        mask = None if self.mask is None else self.mask[..., places]
+        return Seen(self.keys[:, :, places], self.values[:, :, places], mask, self.present)
+
 
 class FeedForward:
     def __init__(self, norm: torch.nn.Module, layers: Any, arithmetic: Arithmetic) -> None:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, PositiveInt
 
 from espnet_ext.config import parse_settings, read_yaml
 from espnet_ext.inference.packed import WhisperSearch
+from espnet_ext.slides.acceptance import BASE, WEIGHTS
 from espnet_ext.slides.prompt import PromptSettings
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.terms import slide_terms
@@ -27,7 +28,7 @@ class DecodeSettings(WhisperSearch):
 
     def deciding(self, use: Use | None) -> list[object]:
         """Those that can change a transcript made with a slide used in this way."""
-        own = {"prompt": self.prompt.model_dump(), "bias": self.bias}
+        own = {"prompt": self.prompt.model_dump(), "bias": [self.bias, BASE, list(WEIGHTS)]}
         return [self.search.model_dump(), self.precision, use, own.get(use or "")]
 
 

@@ -1,12 +1,15 @@
 """A stand-in for a model that knows a script, and has Whisper's faults. Its sound is the number of each frame."""
 
+from itertools import accumulate, pairwise
+
 import numpy as np
 
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.inference.talk.excerpt import Excerpt
-from espnet_ext.inference.talk.passage import Correction, Passage, join_passages
+from espnet_ext.inference.talk.passage import Passage, join_passages
 from espnet_ext.inference.talk.reading import read_window
 from espnet_ext.inference.talk.windows import PARAGRAPHS, plan_windows
+from espnet_ext.slides.proposals import Change, Cues
 
 WORD_FRAMES = 8
 
@@ -34,7 +37,12 @@ class ScriptedReader:
                 shift_s = random.uniform(-self.jitter_s, self.jitter_s)
                 text = text if len(heard) == WORD_FRAMES else " garbled"
                 words.append(Word(text, heard[0] / 25 + shift_s, (heard[-1] + 1) / 25 + shift_s))
-        return Passage(words, [Correction(word.text, "", "slide", *word[1:]) for word in words])
+        limits = pairwise(accumulate((len(word.text) for word in words), initial=0))
+        changes = [
+            Change("term", "slide", start + 1, end, word.text[1:], word.text[1:].upper(), Cues())
+            for word, (start, end) in zip(words, limits, strict=True)
+        ]
+        return Passage(words, changes)
 
 
 def read_all(reader, speech, frames):

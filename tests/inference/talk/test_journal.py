@@ -7,9 +7,10 @@ import pytest
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
 from espnet_ext.inference.talk.journal import Journal, open_journal
-from espnet_ext.inference.talk.passage import Correction, Passage
+from espnet_ext.inference.talk.passage import Passage
 from espnet_ext.inference.talk.speech import Speech
 from espnet_ext.inference.talk.windows import Span
+from espnet_ext.slides.proposals import Change, Cues
 
 GOLDEN = Path(__file__).with_name("golden")
 
@@ -27,11 +28,11 @@ def recalled(talk, settings, value):
 
 
 def test_a_stored_journal_reads_as_it_did(tmp_path):
-    journal = Journal(shutil.copytree(GOLDEN / "journal_version_1", tmp_path / "journal"))
+    journal = Journal(shutil.copytree(GOLDEN / "journal_version_2", tmp_path / "journal"))
     assert journal.recall("speech", Speech, pytest.fail).spans[0].frames == Span(15, 110).frames
-    assert journal.recall("frames_9_116", Passage, pytest.fail) == Passage(
-        [Word("万科", 0.6, 1.0)], [Correction("万科", "万客", "slide 1", 0.6, 1.0)], [2.5], 7
-    )
+    change = Change("万科", "slide 1", 0, 2, "万客", "万科", Cues(0.1, 9, 6, -2.5, 1, 1, -1.5, 4, 0))
+    passage = Passage([Word("万客", 0.6, 1.0)], [change], [2.5], 7, ["zh"])
+    assert journal.recall("frames_9_116", Passage, pytest.fail) == passage
 
 
 def test_work_is_kept_only_for_the_same_recording_and_settings(talk):

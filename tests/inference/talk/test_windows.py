@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from espnet_ext.datadir.utterance import Word
+from espnet_ext.inference.talk.corrections import apply_changes
 from espnet_ext.inference.talk.passage import Passage, join_passages
 from espnet_ext.inference.talk.windows import PARAGRAPHS, SENTENCES, Span, plan_windows
 from tests.inference.talk.scripted import ScriptedReader, read_all, script_for
@@ -51,7 +52,9 @@ def test_every_word_appears_once_at_its_time(rhythm, vocabulary):
     whole = read_all(ScriptedReader(script, jitter_s=0.07), speech, frames)
     assert [word.text for word in whole.words] == [text for text, _ in script]
     assert [word.start_s for word in whole.words] == pytest.approx([frame / 25 for _, frame in script], abs=0.08)
-    assert [each.term for each in whole.corrections] == [text for text, _ in script]
+    respelt, corrections = apply_changes(whole, whole.changes)
+    assert respelt.words == [word._replace(text=word.text.upper()) for word in whole.words]
+    assert [each.start_s for each in corrections] == [word.start_s for word in whole.words]
     assert not whole.unread_s
 
 
