@@ -13,17 +13,17 @@ from espnet_ext.text.script import to_script
 
 # In natural logarithms of odds, from tools/benchmarks/fit_acceptance.py.
 WEIGHTS = Cues(
-    distance=-5.26,
-    surprise=0.64,
-    rarity=0.75,
+    distance=-5.21,
+    surprise=0.65,
+    rarity=0.98,
     share=0.16,
-    slide_heard=1.25,
-    is_chinese=0.23,
-    audio=0.28,
-    prompted=0.15,
-    confirmed=0.51,
+    slide_heard=1.27,
+    is_chinese=0.52,
+    audio=0.3,
+    prompted=0.14,
+    confirmed=0.61,
 )
-BASE = -6.87
+BASE = -8.32
 
 # Outside Chinese, the changes that only just pass were wrong as often as right on dev, and they are few.
 _CAUTION = 0.5
