@@ -1,5 +1,6 @@
 """The timed words of a part of a recording, and joining parts that overlap."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ from espnet_ext.datadir.utterance import Word
 from espnet_ext.inference.talk.windows import Span
 from espnet_ext.media.clock import FPS
 from espnet_ext.slides.proposals import Change
+from espnet_ext.slides.vocabulary import FUNCTION_WORD, zipf
 from espnet_ext.text.normalise import normalise
 
 SAME_TIME_S = 0.5  # how far two readings may disagree on when one word starts
@@ -35,7 +37,10 @@ def join_passages(passages: Iterable[tuple[Span, Passage]]) -> Passage:
             length -= _length(whole.words[kept:])
             del whole.words[kept:], whole.languages[kept:]
             whole.changes = [change for change in whole.changes if change.end <= length]
-        for word in passage.words[skipped:]:
+        words = passage.words[skipped:]
+        if whole.words and words and passage.languages and whole.languages[-1] == passage.languages[skipped]:
+            whole.words[-1], words[0] = _run_on(whole.words[-1], words[0], passage.languages[skipped])
+        for word in words:
             start_s = max(word.start_s, whole.words[-1].end_s if whole.words else 0.0)
             whole.words.append(Word(word.text, start_s, max(start_s, word.end_s)))
         first = _length(passage.words[:skipped])
@@ -43,8 +48,21 @@ def join_passages(passages: Iterable[tuple[Span, Passage]]) -> Passage:
         whole.languages += passage.languages[skipped:]
         whole.unread_s += passage.unread_s
         whole.lip_frames += passage.lip_frames
-        covered_to, length = span.stop, length + _length(passage.words[skipped:])
+        covered_to, length = span.stop, length + _length(words)
     return whole
+
+
+def _run_on(last: Word, first: Word, language: str | None) -> tuple[Word, Word]:
+    """A window's edge can give a full stop or a capital to a sentence that the other window shows to go on.
+
+    Both words keep their lengths.
+    """
+    opening = first.text.strip()
+    if language and opening.islower() and re.search(r"\w{3}\.$", last.text):
+        return last._replace(text=f"{last.text[:-1]},"), first
+    if language and last.text.endswith(",") and re.fullmatch("[A-Z][a-z]+", opening):
+        return last, first._replace(text=first.text.lower()) if zipf(opening, language) >= FUNCTION_WORD else first
+    return last, first
 
 
 def _length(words: Iterable[Word]) -> int:

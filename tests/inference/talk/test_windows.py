@@ -91,3 +91,22 @@ def test_readings_that_share_no_word_meet_in_the_middle():
     )
     whole = join_passages([(Span(0, 150), earlier), (Span(50, 200), later)])
     assert [word.text for word in whole.words] == ["a0", "a1", "a2", "a3", "b4", "b5", "b6", "b7"]
+
+
+@pytest.mark.parametrize(
+    ("last", "first", "expected"),
+    [
+        (" examined.", " and", " examined, and"),
+        (" all,", " It", " all, it"),
+        (" all.", " It", " all. It"),
+        (" all,", " Paris", " all, Paris"),
+        (" all,", " I", " all, I"),
+        (" e.g.", " this", " e.g. this"),
+    ],
+)
+def test_a_sentence_that_runs_over_a_windows_edge_reads_as_one(last, first, expected):
+    parts = [
+        (Span(25 * s, 25 * s + 25), Passage([Word(text, s, s + 1)], languages=["en"]))
+        for s, text in enumerate([last, first])
+    ]
+    assert join_passages(parts).text == expected
