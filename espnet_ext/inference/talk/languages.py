@@ -13,6 +13,8 @@ SWITCH_S = 1.5
 SURE_LOG_ODDS = 4.0
 # An accent can keep the model leaning to a wrong language for long, so doubt must count for very little.
 _STEEPNESS = 4
+# English with a strong accent is taken for the speaker's first language. The reverse hardly happens.
+_ACCENT_LOG_ODDS = 1.5
 _KEPT_LANGUAGES = 5
 
 
@@ -26,6 +28,7 @@ class Guess(NamedTuple):
         if not self.chances.get(language):
             return self.speech_s
         against = math.log(max(self.chances.values()) / self.chances[language])
+        against = max(0.0, against - _ACCENT_LOG_ODDS * (language == "en"))
         return self.speech_s * min(against / SURE_LOG_ODDS, 1.0) ** _STEEPNESS
 
 

@@ -19,6 +19,7 @@ EN, ZH, ACCENT = {"en": 0.99, "zh": 0.001}, {"zh": 0.99, "en": 0.001}, {"cy": 0.
         ([(0.6, ZH)], "en", "en"),
         ([(20, ACCENT), (20, ACCENT)], "en", "en en"),
         ([(9, ACCENT), (3, EN)], None, "en en"),
+        ([(9, {"zh": 0.8, "en": 0.15}), (9, {"en": 0.6, "zh": 0.3})], None, "en en"),
         ([(1, {"zh": 0.4, "ja": 0.3})], None, "zh"),
     ],
 )
