@@ -63,7 +63,7 @@ def source(tmp_path_factory):
 
 def uv_install(environment, *words):
     """Without the checkout's settings, whose overrides users do not get."""
-    uv = shutil.which("uv", path=os.pathsep.join([str(ROOT / "tools/.setup/uv/bin"), os.environ["PATH"]]))
+    uv = next(ROOT.glob("tools/.setup/*uv/bin/uv"), None) or shutil.which("uv")
     assert uv, "uv is missing: run tools/setup.sh, or put uv on PATH"
     options = ["--no-config", "--python", environment / "bin/python"]
     call(uv, "pip", "install", *options, *words, cwd=environment, UV_SYSTEM_CERTS="1")
