@@ -22,7 +22,7 @@ def test_mended_broken_and_rare_words_are_counted_apart(row):
     said = ["We gave ruxolitinib to twenty mice.", "It is a kinase inhibitor, not a cure."]
     without = "We gave rucksolid nib to 20 mice. It is a kinase inhibitor, not a cure."
     with_slides = "We gave Ruxolitinib to 20 mice. It is a kinase inhibitor, a cure for all."
-    counts = row(said, ["Ruxolitinib in mice"], without, with_slides)
+    counts = row(said, ["Ruxolitinib"], without, with_slides)
     assert (counts["length"], counts["without"], counts["mended"]) == (14, 2, 1)
     assert (counts["with"], counts["broken"]) == (3, 3)
     assert (counts["rare_length"], counts["rare_without"], counts["rare_with"]) == (1, 1, 0)
