@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from filelock import FileLock
@@ -34,6 +35,13 @@ def pytest_addoption(parser):
         default="wheel",
         help="how tests/starter/test_installed.py installs the package; see docs/install.md",
     )
+
+
+def pytest_configure(config):
+    """The fingerprints of outputs and the unfinished talks stay out of the developer's home."""
+    state = TemporaryDirectory(prefix="avsr-state-")
+    config.add_cleanup(state.cleanup)
+    os.environ["XDG_STATE_HOME"] = state.name
 
 
 def pytest_collection_modifyitems(config, items):

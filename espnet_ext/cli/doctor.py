@@ -20,7 +20,7 @@ from typing import NamedTuple
 # Each package that pyproject.toml requires, and a module whose import shows that it works.
 LIBRARIES = {
     "av": "av",
-    "charset-normalizer": "charset_normalizer",
+    "chardet": "chardet",
     "espnet": "espnet2.tasks.asr",
     "espnet-model-zoo": "espnet_model_zoo.downloader",
     "filelock": "filelock",

@@ -110,15 +110,18 @@ class Jobs(ABC):
             and (self.records(job).files.exists() or not job.unreachable)  # else there is nothing to compare
         ]
 
+    def _remember_files(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            if job.files:
+                write_json(self.records(job).files, job.files)
+
     def run(self, jobs: Sequence[Job], needs: Needs, level: int = logging.INFO) -> None:
         """Run those that are not done. If any fails, the others' work is kept, and the first failure is raised.
 
         ``level`` is that of the line logged for each job that succeeds.
         """
         waiting = [self._order(job) for job in jobs if not self.is_done(job)]
-        for job in jobs:
-            if job.files:
-                write_json(self.records(job).files, job.files)
+        self._remember_files(jobs)
         if len(waiting) < len(jobs):
             log.info("  %d of %d jobs are up to date", len(jobs) - len(waiting), len(jobs))
         if not waiting:

@@ -27,14 +27,13 @@ from tests.slides.drawing import draw_slide
 
 ROOT = Path(__file__).parents[2]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir", "--disable-pip-version-check", "-q"]
-# No environment is active, and nothing leads back to the checkout.
-ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith(("AVSR_", "PYTHON"))} | {
-    "PATH": os.pathsep.join([os.defpath, str(Path(shutil.which("git") or "git").parent)])
-}
+PATH = os.pathsep.join([os.defpath, str(Path(shutil.which("git") or "git").parent)])
 
 
 def call(*words, cwd, **variables):
-    done = subprocess.run(words, cwd=cwd, env=ENVIRONMENT | variables, capture_output=True, text=True)
+    """No environment is active, and nothing leads back to the checkout."""
+    kept = {key: value for key, value in os.environ.items() if not key.startswith(("AVSR_", "PYTHON"))}
+    done = subprocess.run(words, cwd=cwd, env=kept | {"PATH": PATH} | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -137,5 +136,5 @@ def test_a_talk_is_spelled_as_its_slide_is(installed, ocr_models, tmp_path):
     soundfile.write(tmp_path / "a.flac", np.pad(speech, (16000, 7 * 16000 - len(speech))), 16000)
     ffmpeg("-loop 1 -r 2 -t 8 -i", tmp_path / "a.png", "-i", tmp_path / "a.flac", H264, tmp_path / "talk.mp4")
     command = [installed / "bin/avsr", "transcribe", "talk.mp4", "--model", "openai/whisper-tiny", "--format", "srt"]
-    subtitles = call(*command, cwd=tmp_path, AVSR_OCR_MODELS=str(ocr_models), XDG_STATE_HOME=str(tmp_path))
+    subtitles = call(*command, cwd=tmp_path, AVSR_OCR_MODELS=str(ocr_models))
     assert "-->" in subtitles and "Themisto" in subtitles and "Limacina" not in subtitles

@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from espnet_ext.augment.distorted_set import Damages, Design, DistortedSet
 from espnet_ext.config import parse_settings
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, replacing, write_json
@@ -29,7 +30,7 @@ from espnet_ext.systems.shared.decoding import (
     warn_of_skipped_lm,
 )
 from espnet_ext.systems.shared.distorting import current_designs, input_key, noise_part, read_manifests
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 
 log = logging.getLogger(__name__)
 

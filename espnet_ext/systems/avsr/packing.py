@@ -2,12 +2,13 @@
 
 import logging
 
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.files import read_json
 from espnet_ext.inference.packed import AVDescription, pack
 from espnet_ext.systems.avsr.decoding import read_records
 from espnet_ext.systems.avsr.experiment import Experiment
 from espnet_ext.systems.avsr.systems import PACKED, SYSTEMS
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.shared.packing import link_best
 from espnet_ext.text.tokens import Tokens
 

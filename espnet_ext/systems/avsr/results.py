@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.scoring.errors import Score, pooled, score
 from espnet_ext.systems.avsr.decoding import Record, read_records
@@ -9,7 +10,6 @@ from espnet_ext.systems.avsr.experiment import Experiment
 from espnet_ext.systems.avsr.systems import SYSTEMS
 from espnet_ext.systems.shared import comparison
 from espnet_ext.systems.shared.comparison import Row, table
-from espnet_ext.systems.shared.experiment import DEV
 
 # Each system, and those that it is meant to beat.
 _RIVALS = {

@@ -7,6 +7,7 @@ from typing import Any
 
 from espnet_ext.datadir.folder import write_folder
 from espnet_ext.datadir.picture_kind import write_picture_kind
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import format_row, write_table
 from espnet_ext.datadir.times import format_word
 from espnet_ext.datadir.utterance import Word
@@ -24,7 +25,6 @@ from espnet_ext.systems.hmm.systems import BASELINE
 from espnet_ext.systems.hmm.training import current_models
 from espnet_ext.systems.hmm.words import LEXICON, lexicon_for_aligning, words_of
 from espnet_ext.systems.shared.cropping import open_crops
-from espnet_ext.systems.shared.experiment import DEV
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from itertools import product
 
 from espnet_ext.augment.distorted_set import DistortedSet
 from espnet_ext.config import parse_settings
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.files import read_json, write_json
 from espnet_ext.hmm.decoder import SearchSettings
@@ -20,7 +21,6 @@ from espnet_ext.systems.hmm.experiment import Experiment
 from espnet_ext.systems.hmm.systems import System
 from espnet_ext.systems.hmm.tuning import Trials, Tried, candidates, chosen
 from espnet_ext.systems.shared.distorting import read_manifests
-from espnet_ext.systems.shared.experiment import DEV
 
 log = logging.getLogger(__name__)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from espnet_ext.augment.distorted_set import Damages, Design
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.media.clock import FPS
 from espnet_ext.pipeline.fingerprint import content, fingerprint
@@ -16,7 +17,7 @@ from espnet_ext.systems.hmm.weighing import current_weighers
 from espnet_ext.systems.hmm.words import LEXICON, scoring_unit, spoken_references, writes_spaces
 from espnet_ext.systems.shared.cropping import open_crops
 from espnet_ext.systems.shared.distorting import noise_part, read_manifests
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 
 STAGES = ("decode", "adapt")
 _SHARD_FRAMES = 6 * 60 * FPS

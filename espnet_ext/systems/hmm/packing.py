@@ -4,6 +4,7 @@ import logging
 from statistics import mean
 
 from espnet_ext.augment.conditions import CLEAN
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.hmm.packed import Description, PackedHmm
 from espnet_ext.hmm.storage import read_model, read_weigher
@@ -14,7 +15,6 @@ from espnet_ext.systems.hmm.experiment import Experiment
 from espnet_ext.systems.hmm.systems import BASELINE, System
 from espnet_ext.systems.hmm.tuning import Trials, candidates, chosen
 from espnet_ext.systems.hmm.words import read_lexicon, writes_spaces
-from espnet_ext.systems.shared.experiment import DEV
 from espnet_ext.systems.shared.packing import link_best
 
 log = logging.getLogger(__name__)

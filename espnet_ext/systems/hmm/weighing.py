@@ -9,6 +9,7 @@ from typing import Any
 
 from espnet_ext.augment.distorted_set import Design
 from espnet_ext.augment.distortion import Distortion
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.errors import UserError
 from espnet_ext.hmm.alignment import force
 from espnet_ext.hmm.decoder import stream_scores
@@ -24,7 +25,6 @@ from espnet_ext.systems.hmm.systems import BASELINE
 from espnet_ext.systems.hmm.training import current_models
 from espnet_ext.systems.hmm.words import LEXICON, lexicon_for_aligning, words_of
 from espnet_ext.systems.shared.conditions import training_noise_digest
-from espnet_ext.systems.shared.experiment import DEV
 
 _MOST_FRAMES = 10 * 60 * FPS  # of dev, which is plenty for 32 numbers
 _SEED = -1  # apart from those of the test sets

@@ -11,9 +11,10 @@ from espnet_ext.augment.conditions import CLEAN, parse_condition
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.sources import NoiseFolder
 from espnet_ext.config import merged, once_each, read_yaml
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.stages import split_list
-from espnet_ext.systems.shared.experiment import DEV, BaseExperiment
+from espnet_ext.systems.shared.experiment import BaseExperiment
 from espnet_ext.systems.shared.recipe import BaseRecipe
 
 MOST_DRAWS = 100

@@ -6,11 +6,12 @@ from pathlib import Path
 from espnet_ext.augment.distorted_set import Damages, Design, DistortedSet
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.pipeline.fingerprint import fingerprint
 from espnet_ext.systems.shared.conditions import ConditionsExperiment
 from espnet_ext.systems.shared.cropping import open_crops
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,13 @@
 """One run's settings, and where each stage keeps its results."""
 
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from espnet_ext.datadir.folder import read_folder
+from espnet_ext.datadir.set_names import DEV, TRAIN, is_for_training
+from espnet_ext.datadir.set_names import PRETRAIN as PRETRAIN
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text, write_json
@@ -15,17 +16,7 @@ from espnet_ext.pipeline.stages import NotMade
 from espnet_ext.systems.shared.corpus import Corpus
 from espnet_ext.systems.shared.recipe import BaseRecipe
 
-TRAIN, PRETRAIN, DEV = "train", "pretrain", "dev"
-_EXTRA = re.compile(r"extra\d+")
 FORMAT_VERSION = 1
-
-
-def is_extra(name: str) -> bool:
-    return bool(_EXTRA.fullmatch(name))
-
-
-def is_for_training(name: str) -> bool:
-    return name in (TRAIN, PRETRAIN) or is_extra(name)
 
 
 def made_by(stage: str, path: Path) -> Path:

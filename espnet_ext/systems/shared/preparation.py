@@ -11,6 +11,7 @@ from espnet_ext.augment.manifest import list_examples, read_manifest, write_mani
 from espnet_ext.datadir.contents import is_command
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.picture_kind import read_picture_kind
+from espnet_ext.datadir.set_names import DEV, is_extra
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.datadir.validate import check_disjoint
 from espnet_ext.errors import UserError, find_repeated, name_some
@@ -20,7 +21,7 @@ from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.shared.corpus import Corpus
 from espnet_ext.systems.shared.cropping import open_crops
 from espnet_ext.systems.shared.data_folders import Sets, changed_sets, read_rows, write_sets
-from espnet_ext.systems.shared.experiment import DEV, BaseExperiment, is_extra, made_by
+from espnet_ext.systems.shared.experiment import BaseExperiment, made_by
 from espnet_ext.systems.shared.recipe import BaseRecipe
 from espnet_ext.systems.shared.word_times import check_within_clips, given_word_times
 from espnet_ext.text.tokens import UNKNOWN_ID, Tokens, learn_tokens

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from espnet_ext.config import read_yaml
+from espnet_ext.datadir.set_names import DEV, TRAIN
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
 from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.pipeline.jobs import Job, Needs
 from espnet_ext.pipeline.local import LocalJobs
-from espnet_ext.systems.shared.experiment import DEV, TRAIN, BaseExperiment, made_by
+from espnet_ext.systems.shared.experiment import BaseExperiment, made_by
 from espnet_ext.systems.shared.plugin_code import plugin_edits
 
 log = logging.getLogger(__name__)

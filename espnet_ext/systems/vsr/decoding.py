@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import batched, product
 from typing import Any
 
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, write_json
@@ -19,7 +20,7 @@ from espnet_ext.systems.shared.decoding import (
     search_candidates,
     warn_of_skipped_lm,
 )
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.vsr.experiment import Experiment
 
 log = logging.getLogger(__name__)

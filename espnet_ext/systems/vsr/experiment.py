@@ -3,8 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
+from espnet_ext.datadir.set_names import PRETRAIN, TRAIN
 from espnet_ext.errors import UserError
-from espnet_ext.systems.shared.experiment import PRETRAIN, TRAIN, BaseExperiment
+from espnet_ext.systems.shared.experiment import BaseExperiment
 from espnet_ext.systems.vsr.recipe import Recipe
 
 

@@ -3,13 +3,14 @@
 import logging
 from dataclasses import asdict
 
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.files import read_json, remove, replacing, write_json
 from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.scoring.fusion_order import choose_fusion
 from espnet_ext.scoring.rover import rover
 from espnet_ext.scoring.transcripts import Transcript, read_transcripts
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.vsr.experiment import Experiment
 
 log = logging.getLogger(__name__)

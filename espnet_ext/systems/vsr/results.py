@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, write_json, write_text
 from espnet_ext.inference.packed import Description, pack
 from espnet_ext.scoring.errors import Score, paired_interval, score
 from espnet_ext.scoring.sctk import sctk_available, write_sclite_report
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.shared.packing import link_best
 from espnet_ext.systems.vsr.decoding import read_tuning
 from espnet_ext.systems.vsr.experiment import Experiment

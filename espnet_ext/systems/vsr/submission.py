@@ -2,10 +2,11 @@
 
 import logging
 
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.scoring.errors import score
 from espnet_ext.scoring.submission import write_submission
-from espnet_ext.systems.shared.experiment import DEV, made_by
+from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.fusion import ROVER, is_fused
 from espnet_ext.systems.vsr.results import best_on_dev

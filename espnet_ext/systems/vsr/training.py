@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from espnet_ext.datadir.set_names import PRETRAIN, TRAIN
 from espnet_ext.inference import packed
 from espnet_ext.pipeline.jobs import Job
-from espnet_ext.systems.shared.experiment import PRETRAIN, TRAIN
 from espnet_ext.systems.shared.training import check_setups, network_job, warn_of_left_out
 from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.recipe import outside_start, training_config

@@ -3,9 +3,9 @@
 from functools import cached_property
 from pathlib import Path
 
+from espnet_ext.datadir.set_names import DEV, TRAIN, is_for_training
 from espnet_ext.errors import UserError
 from espnet_ext.systems.shared.conditions import ConditionsExperiment
-from espnet_ext.systems.shared.experiment import DEV, TRAIN, is_for_training
 from espnet_ext.systems.whisper.recipe import Recipe
 
 

@@ -3,7 +3,7 @@
 import logging
 from statistics import mean
 
-from espnet_ext.systems.shared.experiment import DEV
+from espnet_ext.datadir.set_names import DEV
 from espnet_ext.systems.shared.packing import link_best
 from espnet_ext.systems.whisper.decoding import SetDecoding
 from espnet_ext.systems.whisper.experiment import Experiment

@@ -13,7 +13,7 @@ from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, write_json
 from espnet_ext.pipeline.fingerprint import Sighting, content, fingerprint
 from espnet_ext.pipeline.jobs import Job
-from espnet_ext.slides.folder import FAILED, KEYWORDS, TEXT, UTT2SLIDE
+from espnet_ext.slides.folder import FAILED, KEYWORDS, TEXT, UTT2SLIDE, read_slide_folder
 from espnet_ext.slides.settings import SlideSettings
 from espnet_ext.slides.supplied import is_supplied, read_supplied
 from espnet_ext.systems.whisper.experiment import Experiment
@@ -136,7 +136,8 @@ def read_slides(experiment: Experiment) -> None:
 
 
 def _review(folder: Path, max_rejected_share: float) -> None:
-    shown, failed = read_table(folder / UTT2SLIDE), read_table(folder / FAILED)
+    shown = {key: each.slide_id for key, each in read_slide_folder(folder).items()}
+    failed = read_table(folder / FAILED)
     log.info("  %s: %d clips show %d slides, to check in %s", folder.name, len(shown), len(set(shown.values())), folder)
     if failed:
         log.warning("  decoded without a slide, for a reason in %s: %s", folder / FAILED, name_some(sorted(failed)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from espnet_ext.config import read_yaml
+from espnet_ext.datadir.set_names import TRAIN
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
@@ -17,7 +18,7 @@ from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.pipeline.jobs import Job, Needs
 from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_digest
-from espnet_ext.systems.shared.experiment import TRAIN, made_by
+from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.shared.plugin_code import installed_plugins, plugin_edits
 from espnet_ext.systems.shared.preparation import make_tokens, outdated_tokens
 from espnet_ext.systems.shared.training import check_setups, examples_of, network_job
