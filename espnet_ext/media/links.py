@@ -19,6 +19,10 @@ _HEADERS = {
     "ogg": re.compile(rb"OggS\x00\x02\x00{8}"),  # version 0, "beginning of stream", granule position 0
     "matroska,webm": re.compile(rb"\x1a\x45\xdf\xa3.{1,48}\x42\x82.{1,8}(matroska|webm)", re.DOTALL),
     "flv": re.compile(rb"FLV\x01[\x01\x04\x05]\x00{3}\x09\x00{4}"),
+    "flac": re.compile(rb"fLaC[\x00\x80]\x00\x00\x22"),  # with the 34 bytes of STREAMINFO
+    "wav": re.compile(rb"RIFF.{4}WAVE(fmt |JUNK|bext|LIST)", re.DOTALL),
+    "aiff": re.compile(rb"FORM.{4}AIF[FC]", re.DOTALL),
+    "avi": re.compile(rb"RIFF.{4}AVI LIST", re.DOTALL),
 }
 _SAME_HEADER_BYTES = 200  # each stream of an Ogg link has a short first page of its own, one after another
 _READ_BYTES = 1 << 20
@@ -29,14 +33,34 @@ _MOST_ERRORS_IN_A_ROW = 100
 type StreamKey = tuple[str, int]
 
 
-def links_by_header(container: InputContainer, path: Path) -> list[int]:
-    """The byte at which each link after the first starts, in the formats whose headers show it."""
-    name = container.format.name
+def links_by_header(path: Path, name: str) -> list[int]:
+    """The byte at which each link after the first starts, if the headers of FFmpeg's format ``name`` show it."""
     if name in _HEADERS:
         return [
             byte for before, byte in pairwise(_places_of(_HEADERS[name], path)) if byte > before + _SAME_HEADER_BYTES
         ]
+    if name.startswith("mov,"):
+        return _mp4_links(path)
     return _aac_links(path) if name == "aac" else []
+
+
+def _mp4_links(path: Path) -> list[int]:
+    """Each has a file type box and then an index of its own. Only the heads of the outermost boxes are read."""
+    starts, start, byte, end = [], 0, 0, path.stat().st_size
+    with path.open("rb", buffering=0) as file:
+        while byte < end:
+            file.seek(byte)
+            head = file.read(16)
+            size, kind = int.from_bytes(head[:4]), head[4:8]
+            size = int.from_bytes(head[8:]) if size == 1 else size
+            if size < len(b"sizekind"):  # 0 stands for the rest of the file
+                break
+            if kind == b"ftyp":
+                start = byte
+            elif kind == b"moov" and start and start not in starts:
+                starts.append(start)
+            byte += size
+    return starts
 
 
 def _aac_links(path: Path) -> list[int]:

@@ -25,7 +25,7 @@ BROADCAST_GAP_S, FILE_GAP_S = 10.0, 3600.0
 SAME_CLOCK_S = 10.0  # how far apart in time the packets of two streams may be stored side by side
 ENTRY_EVERY_S = 2.0
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "ogg", "flv", "hls")
-# These formats only count up, so they need no scan.
+# These formats only count up, so they need a scan only if they have several links.
 _CANNOT_JUMP = ("mov", "avi", "wav", "w64", "aiff", "nistsphere", "mp3", "ac3", "eac3", "dts", "image2")
 
 type PacketKey = tuple[StreamKey, int | None, int | None]  # with the packet's byte and decoding timestamp
@@ -70,16 +70,22 @@ class _Position:
 
 def read_timeline(container: InputContainer, path: Path) -> Timeline | None:
     """None if the file's own timestamps can be used as they are."""
-    return None if container.format.name.partition(",")[0] in _CANNOT_JUMP else _timeline(path, revision(path))
+    name = container.format.name
+    links = _links(path, name, revision(path))
+    return _timeline(path, links, revision(path)) if links or name.partition(",")[0] not in _CANNOT_JUMP else None
 
 
 @lru_cache(maxsize=256)  # a recording is opened for each of its segments
-def _timeline(path: Path, _revision: object) -> Timeline | None:
+def _links(path: Path, format_name: str, _revision: object) -> tuple[int, ...]:
+    return tuple(links_by_header(path, format_name))
+
+
+@lru_cache(maxsize=256)
+def _timeline(path: Path, links: tuple[int, ...], _revision: object) -> Timeline | None:
     with open_recording(path) as container:
-        name = container.format.name
-        timeline, part_bytes = _scan(container, path, links_by_header(container, path))
-        if name == "mpegts" and part_bytes and (links := links_of_other_codecs(path, part_bytes)):
-            timeline, _ = _scan(container, path, links)
+        timeline, part_bytes = _scan(container, path, links)
+        if container.format.name == "mpegts" and part_bytes and (others := links_of_other_codecs(path, part_bytes)):
+            timeline, _ = _scan(container, path, others)
     return timeline if timeline.offsets_s or timeline.links else None
 
 

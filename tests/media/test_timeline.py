@@ -42,8 +42,10 @@ def appended(*parts):
         ("mpg", "", ""),
         ("mkv", TS, TS),
         ("flv", TS, TS),
+        ("mp4", TS, f"{TS} -ar 22050 -movflags faststart"),
+        ("avi", "-c:a pcm_s16le", "-c:a pcm_s16le"),
     ],
-    ids=["restart", "forward", "back", "rate_and_size", "codecs", "identifiers", "mpg", "mkv", "flv"],
+    ids=["restart", "forward", "back", "rate_and_size", "codecs", "identifiers", "mpg", "mkv", "flv", "mp4", "avi"],
 )
 def test_appended_parts_follow_on_for_every_reader(tmp_path, suffix, first, second):
     one = ffmpeg(flash(1), beep(1, rate=48000), first, tmp_path / f"1.{suffix}")
@@ -105,6 +107,11 @@ def test_one_wild_timestamp_moves_nothing(tmp_path):
         ("ac3", "-ar 32000 -ac 1"),
         ("mp3", "-ar 32000 -ac 1"),
         ("webm", ""),
+        ("wav", ""),
+        ("wav", "-ar 22050 -ac 1 -c:a pcm_s24le"),
+        ("flac", "-ar 22050 -ac 1"),
+        ("aiff", "-ar 22050"),
+        ("m4a", "-ar 22050"),
     ],
 )
 def test_a_chain_of_sound_files_is_read_whole_at_each_links_pitch(tmp_path, suffix, second):
