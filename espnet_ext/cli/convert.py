@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from espnet_ext.convert.units import read_tokens
     from espnet_ext.inference.packed import DESCRIPTION
-    from espnet_ext.inference.released.units import read_tokens
     from espnet_ext.outputs import OutputFolder
 
     folder = args.checkpoint.parent if args.checkpoint.suffix in (".safetensors", ".json") else args.checkpoint
@@ -40,13 +40,13 @@ def run(args: argparse.Namespace) -> int:
     output.check()
     tokens = read_tokens(args.units, args.pieces) if args.units else None
 
-    from espnet_ext.inference.released.checkpoint import read_checkpoint, unpickle
-    from espnet_ext.inference.released.fairseq_file import FairseqFile, is_fairseq
+    from espnet_ext.convert.checkpoint import read_checkpoint, unpickle
+    from espnet_ext.convert.fairseq_file import FairseqFile, is_fairseq
 
     file = unpickle(args.checkpoint)
     checkpoint = FairseqFile.of(file) if is_fairseq(file) else read_checkpoint(file)
     with contextlib.redirect_stderr(io.StringIO()):  # ESPnet remarks on Flash Attention as it is imported
-        from espnet_ext.inference.released import av_hubert, conversion, whisper_flamingo
+        from espnet_ext.convert import av_hubert, conversion, whisper_flamingo
 
     is_whisper = not isinstance(checkpoint, FairseqFile) and _WHISPER_MARK in checkpoint.tensors
     if args.whisper and not is_whisper:

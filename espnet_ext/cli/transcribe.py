@@ -25,8 +25,8 @@ from espnet_ext.outputs import OutputFile, names_folder
 if TYPE_CHECKING:
     from espnet_ext.datadir.utterance import Region
     from espnet_ext.inference.file_recogniser import FileRecogniser
-    from espnet_ext.inference.talk.journal import Journal
-    from espnet_ext.inference.talk.transcriber import Transcriber
+    from espnet_ext.talk.journal import Journal
+    from espnet_ext.talk.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ def _check(args: argparse.Namespace) -> None:
 
 def _settings(args: argparse.Namespace) -> object:
     """All that a result depends on, but its recording."""
-    from espnet_ext.inference.talk.journal import identity
+    from espnet_ext.talk.journal import identity
 
     named = (Path(args.model) if args.model else None, _slides_file(args), args.terms, args.landmarks)
     return [{name: value for name, value in vars(args).items() if name not in _NO_SETTINGS}, *map(identity, named)]
@@ -135,7 +135,7 @@ def _settings(args: argparse.Namespace) -> object:
 
 def _plan(args: argparse.Namespace) -> list[tuple[OutputFile, dict[str, Path]]]:
     """Each output that is still to be written, with its recordings by id."""
-    from espnet_ext.inference.talk.journal import identity
+    from espnet_ext.talk.journal import identity
 
     files = dict(zip(_ids(args.files), args.files, strict=True))
     inputs = [args.landmarks, args.terms, _slides_file(args)]
@@ -190,14 +190,14 @@ def _check_model(args: argparse.Namespace, model: Path) -> None:
 
 
 def _load(args: argparse.Namespace) -> "Transcriber":
-    from espnet_ext.inference.talk.hardware import locate_or_choose
+    from espnet_ext.talk.hardware import locate_or_choose
 
     model = locate_or_choose(args.model, args.device)
     search: dict[str, Any] = {name: True for name in ("fast", "greedy_ctc") if getattr(args, name)}
     if args.beam_size is not None:
         search["beam_size"] = args.beam_size
     _check_model(args, model)
-    from espnet_ext.inference.talk.transcriber import Transcriber
+    from espnet_ext.talk.transcriber import Transcriber
 
     return Transcriber.load(model, args.device, args.language, args.script, args.streams, **search)
 
@@ -251,7 +251,7 @@ class _Batch:
 
     def _read_sentence(self, file: Path, recogniser: "FileRecogniser") -> _Result:
         from espnet_ext.inference.file_recogniser import Recognition
-        from espnet_ext.inference.talk.journal import open_journal
+        from espnet_ext.talk.journal import open_journal
 
         args = self._args
         read = partial(recogniser.recognise, file, args.streams, self._region, args.landmarks, args.mouth, args.track)

@@ -20,11 +20,11 @@ from espnet_ext.corpora.piper_voice import PiperVoice
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
 from espnet_ext.inference.packed import WhisperDescription
-from espnet_ext.inference.talk.passage import Passage
-from espnet_ext.inference.talk.whisper_reader import WhisperReader
 from espnet_ext.inference.whisper.packing import pack_whisper
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.nets.whisper.folders import whisper_folder
+from espnet_ext.talk.passage import Passage
+from espnet_ext.talk.whisper_reader import WhisperReader
 from espnet_ext.tasks.whisper_weights import read_parts
 from espnet_ext.text.normalise import HAN
 from tests import tiny
@@ -136,8 +136,8 @@ import os, sys
 from espnet_ext.cli.main import main
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
-from espnet_ext.inference.talk.passage import Passage
-from espnet_ext.inference.talk.whisper_reader import WhisperReader
+from espnet_ext.talk.passage import Passage
+from espnet_ext.talk.whisper_reader import WhisperReader
 read = WhisperReader.read
 def read_or_die(self, excerpt, *rest):
     return os.kill(os.getpid(), 9) if excerpt.start > 500 else read(self, excerpt, *rest)
@@ -199,7 +199,7 @@ def test_without_ocr_models_it_stops_and_says_what_to_do(here, monkeypatch, caps
 
 
 def test_with_no_model_it_chooses_one_and_says_so(here, caplog, capsys):
-    with patch("espnet_ext.inference.talk.hardware.choose_whisper", return_value="openai/whisper-tiny"):
+    with patch("espnet_ext.talk.hardware.choose_whisper", return_value="openai/whisper-tiny"):
         assert main(["transcribe", "silence.flac"]) == 0
     assert "Using openai/whisper-tiny, which suits" in caplog.text
     assert capsys.readouterr().out == "silence\n"

@@ -20,8 +20,8 @@ from espnet_ext.hmm.decoder import stream_scores
 from espnet_ext.hmm.features import observe
 from espnet_ext.hmm.packed import PackedHmm
 from espnet_ext.inference.hmm_recogniser import HmmRecogniser
-from espnet_ext.inference.talk.transcriber import Transcriber
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
+from espnet_ext.talk.transcriber import Transcriber
 
 GOLDEN = Path(__file__).parent / "golden/hmm_version_1"
 SAID = "map five show"

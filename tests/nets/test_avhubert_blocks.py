@@ -17,8 +17,8 @@ from espnet_ext.nets.avhubert.encoder import AVHubertEncoder
 from espnet_ext.nets.avhubert.filterbank import Filterbank
 from espnet_ext.nets.avhubert.resnet import AVHubertResNet
 from espnet_ext.nets.frontend import frame_mask
-from tests.inference.released.av_hubert_files import stacked_filterbanks
-from tests.inference.released.releases import random_weights
+from tests.convert.av_hubert_files import stacked_filterbanks
+from tests.convert.releases import random_weights
 
 RANDOM = np.random.default_rng(0)
 NOISE = RANDOM.normal(0, 3000, 8000)

@@ -13,7 +13,7 @@ from transformers import WhisperConfig, WhisperFeatureExtractor, WhisperForCondi
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.nets.whisper.attention import Memory
 from espnet_ext.nets.whisper.loading import load_whisper
-from tests.inference.released.releases import Calls
+from tests.convert.releases import Calls
 from tests.tiny_whisper import noise, open_gates, tiny_whisper, write_tiny_whisper
 
 TOKENS = torch.tensor([[5, 9, 2, 7, 7, 1], [3, 3, 8, 1, 4, 6], [9, 8, 7, 6, 5, 4]])

@@ -7,16 +7,16 @@ from espnet2.tasks.abs_task import scheduler_classes
 
 from espnet_ext.cli.main import main
 from espnet_ext.config import merged, read_yaml
+from espnet_ext.convert.av_hubert_layout import AVHubertLayout
 from espnet_ext.files import read_json
 from espnet_ext.inference import packed
-from espnet_ext.inference.released.av_hubert_layout import AVHubertLayout
 from espnet_ext.systems.avsr.recipe import Recipe
 from espnet_ext.systems.avsr.training_jobs import check_job
 from espnet_ext.tasks.arguments import parse_arguments
 from espnet_ext.tasks.avsr import AVSRTask
 from espnet_ext.tasks.weights import Weights
+from tests.convert import av_hubert_files as files
 from tests.corpora.licensed_trees import lrs_transcript, write, write_lrs_clip
-from tests.inference.released import av_hubert_files as files
 from tests.recipes.licensed import say
 from tests.recipes.running import EGS, run
 

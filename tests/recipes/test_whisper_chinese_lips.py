@@ -13,8 +13,8 @@ from espnet_ext.systems.whisper import __main__ as stages
 from espnet_ext.systems.whisper.recipe import Recipe
 from espnet_ext.systems.whisper.searching import DecodeSettings
 from espnet_ext.systems.whisper.training_jobs import check_job
+from tests.convert import av_hubert_files as files
 from tests.corpora.chinese_lips_tree import SLIDES, TEST, write_tree
-from tests.inference.released import av_hubert_files as files
 from tests.recipes.running import EGS, run_jobs_here
 from tests.tiny_whisper import write_tiny_whisper
 

@@ -21,7 +21,6 @@ from talk_sets import joined_talk, recorded_talk
 
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import write_json
-from espnet_ext.inference.talk.transcriber import Transcriber
 from espnet_ext.inference.whisper.biasing import scored_changes
 from espnet_ext.inference.whisper.engine import Engine
 from espnet_ext.inference.whisper.search import search
@@ -29,6 +28,7 @@ from espnet_ext.media.audio import count_sound_frames, read_sound
 from espnet_ext.slides.acceptance import with_confirmation
 from espnet_ext.slides.proposals import Change, Cues
 from espnet_ext.slides.slide import Slide
+from espnet_ext.talk.transcriber import Transcriber
 from espnet_ext.text.fold import fold
 from espnet_ext.text.normalise import Unit, split_units
 

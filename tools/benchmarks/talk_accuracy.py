@@ -21,13 +21,13 @@ from talk_footage import add_talk_arguments, choose_clips
 from talk_sets import KnownTalk, joined_talk, mark, recorded_talk, sentence_starts
 
 from espnet_ext.files import write_json, write_text
-from espnet_ext.inference.talk.meter import clock
-from espnet_ext.inference.talk.transcriber import Transcriber
-from espnet_ext.inference.talk.transcript import Talk
 from espnet_ext.scoring.bootstrap import rate_interval
 from espnet_ext.slides.rarity import rarity, words_of
 from espnet_ext.slides.terms import RARE
 from espnet_ext.subtitles.formats import as_srt
+from espnet_ext.talk.meter import clock
+from espnet_ext.talk.transcriber import Transcriber
+from espnet_ext.talk.transcript import Talk
 from espnet_ext.text.fold import fold
 
 type Counts = dict[str, np.ndarray]  # by row of the reference

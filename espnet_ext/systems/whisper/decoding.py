@@ -15,7 +15,6 @@ from espnet_ext.config import parse_settings
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, replacing, write_json
-from espnet_ext.inference.talk.spelling import CHINESE, in_script
 from espnet_ext.pipeline.fingerprint import fingerprint
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.systems.shared.distorting import input_key, noise_part, read_manifests
@@ -25,6 +24,7 @@ from espnet_ext.systems.whisper.models import model_folder, whisper_digest
 from espnet_ext.systems.whisper.searching import FORMAT_VERSION, Reading, Shard, read_decode_settings
 from espnet_ext.systems.whisper.set_slides import SetSlides
 from espnet_ext.systems.whisper.systems import System
+from espnet_ext.talk.spelling import CHINESE, in_script
 from espnet_ext.text.script import Script, script_of
 
 log = logging.getLogger(__name__)

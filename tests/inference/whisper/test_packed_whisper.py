@@ -14,14 +14,14 @@ from espnet_ext.files import read_json, write_json
 from espnet_ext.inference import zoo
 from espnet_ext.inference.packed import WhisperSearch, is_whisper
 from espnet_ext.inference.recogniser import Recogniser
-from espnet_ext.inference.talk.excerpt import Excerpt
-from espnet_ext.inference.talk.whisper_reader import WhisperReader
 from espnet_ext.inference.whisper.engine import Engine
 from espnet_ext.inference.whisper.packing import set_decoding
 from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
 from espnet_ext.inference.whisper.search import search
 from espnet_ext.lips.clip import Lips
 from espnet_ext.slides.glossary import Glossary
+from espnet_ext.talk.excerpt import Excerpt
+from espnet_ext.talk.whisper_reader import WhisperReader
 from espnet_ext.tasks.whisper_weights import read_parts
 from tests import tiny
 from tests.tiny_whisper import whisper_tokens

@@ -1,0 +1,41 @@
+"""Reading one window, and reading it again in parts if the model skipped some of its speech."""
+
+from espnet_ext.datadir.utterance import Word
+from espnet_ext.slides.glossary import Glossary
+from espnet_ext.talk.excerpt import Excerpt
+from espnet_ext.talk.passage import Passage, join_passages
+from espnet_ext.talk.reader import Reader
+from espnet_ext.talk.windows import Window
+
+LONGEST_WORD_S = 1.8  # of speech, pauses apart; where no word starts for longer, some were skipped
+MOST_SPLITS = 2  # one within another, so that no speech is read more than three times
+
+
+def read_window(
+    reader: Reader,
+    window: Window,
+    excerpt: Excerpt,
+    glossary: Glossary | None,
+    language: str | None,
+    splits_left: int = MOST_SPLITS,
+) -> Passage:
+    """With times in the recording. ``excerpt`` covers the window's extent."""
+    joined = excerpt.join([stretch.heard for stretch in window.stretches])
+    if joined.samples is None and joined.lips is None:
+        return Passage(unread_s=[window.longest_hole([])[0]])
+    found = reader.read(joined, glossary, language)
+    hole_at_s, hole_s = window.longest_hole([word.start_s for word in found.words])
+    skipped = hole_s > LONGEST_WORD_S and (reader.is_whisper or not found.words)
+    if found.unread_s and not skipped:
+        skipped, hole_at_s = True, window.place(found.unread_s[0], found.unread_s[0])[0]
+    if skipped and splits_left and reader.is_whisper and (parts := window.split(hole_at_s, reader.rule)):
+        return join_passages(
+            (part.extent, read_window(reader, part, excerpt, glossary, language, splits_left - 1)) for part in parts
+        )
+    words = [Word(word.text, *window.place(word.start_s, word.end_s)) for word in found.words]
+    changes = found.changes
+    if words:
+        words[0] = words[0]._replace(text=f" {words[0].text.lstrip()}")
+        changes = [change.moved(len(words[0].text) - len(found.words[0].text)) for change in changes]
+    lip_frames = int(joined.lips.face_found.sum()) if joined.lips else 0
+    return Passage(words, changes, [hole_at_s] if skipped else [], lip_frames, [language] * len(words))

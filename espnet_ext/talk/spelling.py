@@ -1,0 +1,48 @@
+"""Writing Chinese in one script, with its own punctuation and without spaces."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import accumulate, groupby, pairwise
+
+from espnet_ext.datadir.utterance import Word
+from espnet_ext.talk.passage import Passage
+from espnet_ext.text.script import Script, to_script
+
+CHINESE = ("zh", "yue")
+
+WIDE = "\u3001-\u30ff\u3400-\u9fff\uff01-\uff5e\U00020000-\U000323af"  # Han, kana and their punctuation
+_NARROW_MARK = re.compile(rf"(?<=[{WIDE}])(?:[,;:?!]|\.(?![.\w])|\.(?=[{WIDE}]))|[,;:?!](?= ?[{WIDE}])")
+_WIDE_MARKS = dict(zip(",;:?!.", "，；：？！。", strict=True))
+_NEEDLESS_SPACE = re.compile(rf"(?<=[{WIDE}]) (?=[{WIDE}])|(?<=[，；：？！。、]) ")
+
+
+def in_script(text: str, script: Script, terms: Collection[str] = ()) -> str:
+    """``terms`` are in that script already, and keep their spelling: the tables would make 干照光电 of 乾照光电."""
+    text = to_script(text, script)
+    spelt = {changed: term for term in terms if len(term) > 1 and (changed := to_script(term, script)) != term}
+    for changed in sorted(spelt, key=len, reverse=True):
+        text = text.replace(changed, spelt[changed])
+    return text
+
+
+def tidy_words(words: Sequence[Word], script: Script | None, terms: Collection[str] = ()) -> list[Word]:
+    """``script`` is None unless the words are Chinese. Each comes back with single spaces, and none is empty."""
+    # A search can end inside a character, whose bytes then decode as U+FFFD.
+    texts = [re.sub(r"[\s\x00-\x1f]+", " ", word.text.replace("\ufffd", "")).rstrip() for word in words]
+    text = "".join(texts)
+    if script:  # as a whole, since the right character depends on its neighbours
+        text = _NARROW_MARK.sub(lambda mark: _WIDE_MARKS[mark[0]], in_script(text, script, terms))
+    text = _NEEDLESS_SPACE.sub("\0", text)
+    limits = pairwise(accumulate(map(len, texts), initial=0))
+    pieces = (text[start:stop].replace("\0", "") for start, stop in limits)
+    return [word._replace(text=piece) for word, piece in zip(words, pieces, strict=True) if piece]
+
+
+def tidy_passage(passage: Passage, script: Script, terms: Collection[str] = ()) -> Passage:
+    """Each language by its own rules: Japanese keeps its characters. Words of no known language may be Chinese."""
+    tidy = Passage()
+    for language, pairs in groupby(zip(passage.words, passage.languages, strict=True), key=lambda pair: pair[1]):
+        words = tidy_words([word for word, _ in pairs], script if language in (None, *CHINESE) else None, terms)
+        tidy.words += words
+        tidy.languages += [language] * len(words)
+    return tidy
