@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from espnet_ext.datadir.tables import format_table
 from espnet_ext.datadir.texts import read_texts
 from espnet_ext.errors import UserError, name_some
+from espnet_ext.text.normalise import MEASURES
 
 if TYPE_CHECKING:
     from espnet_ext.outputs import OutputFile
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("hypotheses", metavar="HYP", nargs="+", type=Path, help="'id text' files, best system first")
-    parser.add_argument("--unit", choices=["char", "word"], required=True, help="what the systems vote on")
+    parser.add_argument("--unit", choices=MEASURES, required=True, help="what the systems vote on; han votes as mixed")
     parser.add_argument("-o", "--output", metavar="OUT", required=True, help="the fused 'id text' file")
     parser.add_argument(
         "--no_fold",

@@ -17,6 +17,6 @@ def warn(message: str) -> None:
 def warn_about_text(path: Path, texts: Collection[str], unit: Unit) -> None:
     """Point out files that can be read, but probably not as the user means."""
     if unit == "word" and is_unsegmented_chinese(texts):
-        warn(f"{path} is Chinese without spaces, so each phrase counts as one word. Use --unit char.")
+        warn(f"{path} is Chinese without spaces, so each phrase counts as one word. Use --unit char or mixed.")
     if texts and all(_TRN_ID.search(text) for text in texts):
         warn(f"{path} looks like sclite's trn format, but each line's first word is read as its id. Put ids first.")

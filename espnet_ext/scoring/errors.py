@@ -1,4 +1,4 @@
-"""Character and word error rates, with the same counts as sclite."""
+"""Error rates, with the same counts as sclite."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -76,6 +76,18 @@ class Score:
         }
 
 
+class Difference(NamedTuple):
+    """One error rate less another, in points, with its paired 95 % interval. The fields are those of results.json."""
+
+    difference: float
+    ci_low: float
+    ci_high: float
+
+    @property
+    def verdict(self) -> str:
+        return "better" if self.ci_high < 0 else "worse" if self.ci_low > 0 else "not significant"
+
+
 def check_ids(
     references: Mapping[str, object],
     hypotheses: Mapping[str, object],
@@ -102,6 +114,8 @@ def score(references: Mapping[str, str], hypotheses: Mapping[str, str], unit: Un
     said = {key: split_units(text, unit) for key, text in references.items()}
     heard = {key: split_units(hypotheses.get(key, ""), unit) for key in references}
     if not any(said.values()):
+        if unit == "han":
+            raise UserError("The reference has no Han characters, so there is no error rate. Choose another unit.")
         raise UserError("The reference has no text, so there is no error rate. Give one 'id text' row a line.")
     counts: dict[str, Counts] = {}
     for ids in batches_by_length({key: max(len(said[key]), len(heard[key])) for key in said}):
@@ -147,3 +161,7 @@ def paired_interval(a: Score, b: Score) -> tuple[float, float]:
         raise UserError("Two systems can be compared only on the same references and unit. Score both on one set.")
     differences = [a.utterances[key].errors - b.utterances[key].errors for key in lengths]
     return rate_interval(differences, list(lengths.values()))
+
+
+def paired_difference(a: Score, b: Score) -> Difference:
+    return Difference(a.error_rate - b.error_rate, *paired_interval(a, b))

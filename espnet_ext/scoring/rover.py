@@ -14,7 +14,7 @@ from espnet_ext.scoring.transcripts import Transcript, has_confidences
 from espnet_ext.scoring.voting import Ballot, Choice, elect
 from espnet_ext.text.fold import fold as fold_text
 from espnet_ext.text.language import language_of
-from espnet_ext.text.normalise import Unit, split_units
+from espnet_ext.text.normalise import Unit, join_units, split_units
 from espnet_ext.text.numbers import Language
 from espnet_ext.text.script import script_of, to_script
 
@@ -54,6 +54,7 @@ def rover(
     transcript votes for nothing; a system that lacks the id does not vote. With ``fold``, votes are cast on
     folded text, and the result keeps the systems' spelling in the first system's script.
     """
+    unit = "mixed" if unit == "han" else unit  # the words that are not scored still belong in the text
     if not systems:
         raise UserError("ROVER was given no systems. Give at least one.")
     by_confidence = settings.method == "confidence"
@@ -123,13 +124,12 @@ def _write_out(
         spliced = _splice(choices, ballots, transcripts, unit, language)
         # Digits from two systems can run together into another number. Then only words say what was elected.
         is_faithful = split_units(fold_text(spliced, language), unit) == units
-        return spliced if is_faithful else (" " if unit == "word" else "").join(units)
+        return spliced if is_faithful else join_units(units, unit)
     spellings = {
         system: unit_spellings(transcripts[system].text, ballots[system].units)
         for system in {choice.system for choice in choices}
     }
-    pieces = [spellings[system][position] for system, position in choices]
-    return " ".join(piece.strip() for piece in pieces) if unit == "word" else "".join(pieces).strip()
+    return join_units((spellings[system][position] for system, position in choices), unit)
 
 
 def _splice(
@@ -140,10 +140,9 @@ def _splice(
     language: Language,
 ) -> str:
     """Each run of folded units that one system gave, as that system wrote it."""
-    separator = " " if unit == "word" else ""
     pieces = []
     for (system, _), members in groupby(enumerate(choices), lambda each: (each[1].system, each[1].position - each[0])):
         positions = [choice.position for _, choice in members]
         run = range(positions[0], positions[-1] + 1)
-        pieces.append(spell_folded(transcripts[system].text, ballots[system].units, run, language, separator))
-    return " ".join(separator.join(pieces).split())
+        pieces.append(spell_folded(transcripts[system].text, ballots[system].units, run, language, unit))
+    return join_units(pieces, unit)

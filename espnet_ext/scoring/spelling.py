@@ -6,7 +6,7 @@ from functools import cache
 from itertools import accumulate, pairwise
 
 from espnet_ext.text.fold import origins
-from espnet_ext.text.normalise import normalise, split_units
+from espnet_ext.text.normalise import Unit, join_units, normalise, split_units
 from espnet_ext.text.numbers import Language
 
 
@@ -54,7 +54,7 @@ def folded_confidences(
     return [sum(values) / len(values) for values in own]
 
 
-def spell_folded(text: str, units: Sequence[str], run: range, language: Language, separator: str) -> str:
+def spell_folded(text: str, units: Sequence[str], run: range, language: Language, unit: Unit) -> str:
     """A run of the folded units as ``text`` writes them, with the punctuation after them and a space before them.
 
     Where the run holds only part of a number, that part is written in words.
@@ -67,7 +67,8 @@ def spell_folded(text: str, units: Sequence[str], run: range, language: Language
         last -= 1
     start = spans[first][0] if first > 1 else 0
     whole = [" " * text[:start][-1:].isspace() + text[start : spans[last + 1][0]].strip()] if first <= last else []
-    return separator.join([*units[run.start : first - 1], *whole, *units[last : run.stop]])
+    pieces = [*units[run.start : first - 1], *whole, *units[last : run.stop]]
+    return " " * pieces[0].startswith(" ") + join_units(pieces, unit)
 
 
 def _spans(text: str, units: Sequence[str]) -> list[tuple[int, int]]:

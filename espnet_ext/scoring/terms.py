@@ -79,7 +79,7 @@ def _places(term: str, text: str, unit: Unit) -> list[range]:
     return [
         range(start, end)
         for start, end in enumerate(range(len(wanted), len(units) + 1))
-        if units[start:end] == wanted and not {start, end} & joined
+        if wanted and units[start:end] == wanted and not {start, end} & joined
     ]
 
 

@@ -5,7 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
-Unit = Literal["char", "word"]
+Unit = Literal["char", "word", "mixed", "han"]
+# For each unit: the name of its error rate, and what is counted.
+MEASURES: dict[Unit, tuple[str, str]] = {
+    "char": ("CER", "characters"),
+    "word": ("WER", "words"),
+    "mixed": ("MER", "Han characters and words"),
+    "han": ("Han CER", "Han characters"),
+}
 
 # Nobody says or sees these: control codes, the soft hyphen, zero-width spaces, marks of writing direction,
 # variation selectors and the byte-order mark.
@@ -15,6 +22,8 @@ _INVISIBLE = re.compile(
 )
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")  # of a terminal, in text that was copied from one
 HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af]")
+_HAN_UNIT = re.compile(f"{HAN.pattern}|[〇々]")  # Unicode keeps these two among the symbols
+_MIXED_UNIT = re.compile(rf"{_HAN_UNIT.pattern}|(?:(?!{_HAN_UNIT.pattern})\S)+")
 SPOKEN_PUNCTUATION = "#%&@"  # Unicode counts these as punctuation, but they are read aloud
 # Chinese words average under two characters, and sentences far more.
 _MOST_HAN_PER_WORD = 3
@@ -32,9 +41,23 @@ def normalise(text: str) -> str:
 
 
 def split_units(text: str, unit: Unit) -> list[str]:
-    """The words or characters of the normalised text. Spaces are not characters."""
+    """The units of the normalised text. Spaces are not characters.
+
+    ``mixed`` takes each Han character, and each word between those and spaces. ``han`` drops such words.
+    """
+    if unit in ("mixed", "han"):
+        return (_MIXED_UNIT if unit == "mixed" else _HAN_UNIT).findall(normalise(text))
     words = normalise(text).split()
     return words if unit == "word" else list("".join(words))
+
+
+def join_units(pieces: Iterable[str], unit: Unit) -> str:
+    """One text of these units, or runs of them. It has their own spaces, and those that keep two words apart."""
+    text = ""
+    for piece in pieces:
+        beside_han = _HAN_UNIT.search(text[-1:] + piece[:1])
+        text += piece if unit == "char" or (unit != "word" and beside_han) else f" {piece}"
+    return " ".join(text.split())
 
 
 def is_unsegmented_chinese(texts: Iterable[str]) -> bool:

@@ -35,10 +35,18 @@ def test_two_scripts_vote_together(tmp_path, monkeypatch, options, fused):
         (["It's 21, Bob sad.", "its twenty-one Bob said", "it's 21 rob said"], "word", "It's 21, Bob said"),
         (["機械を学べ", "機会を学ぶ", "器械を学ぶ"], "char", "機械を学ぶ"),
         (["有25个任", "有二十六各人", "又26个人"], "char", "有二十六个人"),
+        (["我用Deep leaning训练", "我有deep learning训练", "我用keep learning训练"], "mixed", "我用Deep learning训练"),
+        (["用GPU寻练", "有GPU训练", "用CPU训练"], "han", "用GPU训练"),
     ],
 )
 def test_the_result_keeps_the_systems_spelling_in_one_script(texts, unit, fused):
     assert fuse(texts, unit) == fused
+
+
+@pytest.mark.parametrize("folding", [True, False])
+def test_words_from_two_systems_stay_two_words(folding):
+    assert fuse(["用big吧", "用big data了", "有data吧"], "mixed", folding) == "用big data吧"
+    assert fuse(["big date", "data", "big data了"], "mixed", folding) == "big data"
 
 
 def test_a_number_has_the_confidence_of_its_digits():
@@ -46,12 +54,12 @@ def test_a_number_has_the_confidence_of_its_digits():
     assert rover([{"u": unsure}, {"u": sure}], "char", RoverSettings("confidence"), fold=True) == {"u": "共 25 个。"}
 
 
-PIECES = st.lists(st.sampled_from([*"125.%, aB'ﬁ", "10", "é"]), max_size=8).map("".join)
+PIECES = st.lists(st.sampled_from([*"125.%, aB'ﬁ", "10", "é", "人"]), max_size=8).map("".join)
 
 
 @given(
     st.lists(PIECES, min_size=3, max_size=3),
-    st.sampled_from(["char", "word"]),
+    st.sampled_from(["char", "word", "mixed"]),
     st.sampled_from(["", "有几个人在这里呢"]),
 )
 def test_the_spelt_result_says_what_the_folded_texts_elect(endings, unit, start):

@@ -39,7 +39,7 @@ def reported_counts(path):
     return sorted(tuple(map(int, row)) for row in rows)
 
 
-@pytest.mark.parametrize("unit", ["word", "char"])
+@pytest.mark.parametrize("unit", ["word", "char", "mixed", "han"])
 def test_the_report_has_our_counts_for_any_text_id_and_speaker(sctk, tmp_path, unit):
     rng = random.Random(0)
     ids = [*AWKWARD, *(f"u{n}" for n in range(200))]
