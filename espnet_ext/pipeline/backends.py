@@ -19,12 +19,15 @@ CLUSTER_NJ = 32
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
-def add_job_options(parser: argparse.ArgumentParser) -> None:
+def add_job_options(parser: argparse.ArgumentParser, uses_gpus: bool = True) -> None:
     group = parser.add_argument_group("where jobs run (the defaults are in cmd.sh)")
     where = group.add_mutually_exclusive_group()
     where.add_argument("--backend", choices=("local", "slurm"))
     where.add_argument("--cmd", metavar="WORDS", help='a Kaldi-style launcher, as "queue.pl --mem 4G"')
     group.add_argument("--nj", type=int, help=f"jobs at once (default: one a core, or {CLUSTER_NJ} on a cluster)")
+    if not uses_gpus:
+        parser.set_defaults(ngpu=0, num_nodes=1)
+        return
     group.add_argument("--ngpu", type=int, default=os.environ.get("AVSR_NGPU") or 0, help="GPUs on each training node")
     group.add_argument("--num_nodes", type=int, default=1, help="nodes for each system's training; needs Slurm")
 

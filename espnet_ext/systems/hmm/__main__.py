@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from espnet_ext.config import parse_settings
-from espnet_ext.errors import UserError
 from espnet_ext.hmm.grammars import is_builtin
 from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.hmm import aligning, decoding, observing, packing, results, training, weighing, words
@@ -38,6 +37,11 @@ STAGES: list[Stage[Experiment]] = [
     Stage(13, "score", "RESULTS.md and results.json", results.score_systems),
     Stage(14, "pack", "<model>/packed and the link 'best'", packing.pack_models),
 ]
+_NOT_TAKEN = {
+    **dict.fromkeys(("--ngpu", "--num_nodes"), "an HMM trains on CPUs, in --nj jobs"),
+    **dict.fromkeys(("--lm_args", "--lm_config"), "its language model is the --grammar"),
+    **dict.fromkeys(("--init_from", "--word_times"), "an HMM trains from a flat start, and finds its own word times"),
+}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +56,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def read_recipe(invocation: Invocation) -> Recipe:
     """The config, with the command line's choices."""
     args = invocation.args
-    if args.lm_args or args.ngpu or args.num_nodes > 1:
-        raise UserError("An HMM trains on CPUs and has no neural LM. Leave out --ngpu, --num_nodes and --lm_args.")
     recipe, changes = invocation.with_options(Recipe.read(invocation.config)), chosen_conditions(args)
     if args.lexicon:
         changes["lexicon"] = invocation.find(args.lexicon)
@@ -76,7 +78,7 @@ def _check_configs(experiment: Experiment) -> None:
 
 
 def run(argv: Sequence[str]) -> None:
-    invocation = Invocation(argv, "hmm", __doc__, STAGES, add_options)
+    invocation = Invocation(argv, "hmm", __doc__, STAGES, add_options, _NOT_TAKEN)
     experiment = invocation.experiment(Experiment, read_recipe(invocation))
     _check_configs(experiment)
     distorting.check_conditions(experiment)

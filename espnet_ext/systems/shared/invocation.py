@@ -5,9 +5,10 @@ import importlib
 import logging
 import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.backends import KINDS, add_job_options, choose_backend, split_words
@@ -31,15 +32,17 @@ _TAKE_WORDS = ("--asr_args", "--lm_args")
 _CONFIG_FILES = ("asr_config", "lm_config", "inference_config")
 
 
-def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+def _add_shared_options(parser: argparse.ArgumentParser, hidden: Collection[str]) -> None:
+    def add(option: str, help: str, **how: Any) -> None:
+        parser.add_argument(option, help=argparse.SUPPRESS if option in hidden else help, **how)
+
     add_stage_options(parser)
-    add = parser.add_argument
     add("--corpus", type=Path, metavar="DIR", help="the corpus's folder")
     add("--expdir", type=Path, metavar="DIR", help="where results go (default: exp, beside run.sh)")
     add("--config", type=Path, metavar="FILE", help="the systems (default: conf/recipe.yaml, beside run.sh)")
     for name in _CONFIG_FILES:
         add(f"--{name}", type=Path, metavar="FILE", help="instead of the one that --config names")
-    add("--asr_args", default="", metavar="WORDS", help='ESPnet options for every system, as "--max_epoch 50"')
+    add("--asr_args", default="", metavar="WORDS", help='changes to the training config, as "--KEY VALUE"')
     add("--lm_args", default="", metavar="WORDS", help="the same for the language model")
     add("--test_sets", nargs="+", default=[], metavar="SET", help="sets to decode besides dev (default: all)")
     add("--init_from", type=Path, metavar="FOLDER", help="a packed model that the systems start from")
@@ -63,8 +66,11 @@ class Invocation[Experiment: BaseExperiment]:
         summary: str,
         stages: Sequence[Stage[Experiment]],
         add_options: Callable[[argparse.ArgumentParser], None],
+        not_taken: Mapping[str, str] | None = None,
     ) -> None:
+        """``not_taken`` has the shared options that mean nothing to the task, each with the reason."""
         script, corpus, *words = argv
+        not_taken = not_taken or {}
         self._task = task
         self._command = [str(Path(script)), *_attach_values(words)]
         self._recipe_folder = Path(script).absolute().parent
@@ -75,12 +81,15 @@ class Invocation[Experiment: BaseExperiment]:
             formatter_class=argparse.RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
-        _add_shared_options(parser)
+        _add_shared_options(parser, not_taken)
         add_options(parser)
-        add_job_options(parser)
+        add_job_options(parser, uses_gpus="--ngpu" not in not_taken)
         group = parser.add_argument_group("this corpus")
         for name, field in module.Options.model_fields.items():
             group.add_argument(f"--{name}", help=(field.description or "").replace("%", "%%"))
+        for word in self._command[1:]:
+            if (option := word.partition("=")[0]) in not_taken:
+                raise UserError(f"{task}1 takes no {option}: {not_taken[option]}. Leave it out.")
         self.args = parser.parse_args(self._command[1:])
         self._all_stages, self._stages = stages, choose(stages, self.args)
         given = {name: value for name in module.Options.model_fields if (value := getattr(self.args, name)) is not None}

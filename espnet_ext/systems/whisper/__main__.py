@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from espnet_ext.config import parse_settings
-from espnet_ext.errors import UserError
 from espnet_ext.pipeline.stages import Stage
 from espnet_ext.systems.shared import cropping, distorting
 from espnet_ext.systems.shared.conditions import add_condition_options, chosen_conditions
@@ -38,6 +37,7 @@ STAGES: list[Stage[Experiment]] = [
     Stage(11, "score", "RESULTS.md and results.json", results.score_systems),
     Stage(12, "pack", "<model>/packed with its search, and the link 'best'", packing.pack_models),
 ]
+_NOT_TAKEN = dict.fromkeys(("--lm_args", "--lm_config"), "it has no language model apart from Whisper")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -57,8 +57,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def read_recipe(invocation: Invocation) -> Recipe:
     """The config, with the command line's choices."""
     args, recipe = invocation.args, invocation.with_options(Recipe.read(invocation.config))
-    if args.lm_args:
-        raise UserError("whisper1 has no language model apart from Whisper. Take out --lm_args.")
     slides = {
         "ocr_models": args.ocr_models and args.ocr_models.absolute(),
         "keyword_model": name_or_folder(args.keyword_model or "", Path()),
@@ -85,7 +83,7 @@ def _plan(experiment: Experiment) -> Iterator[str]:
 
 
 def run(argv: Sequence[str]) -> None:
-    invocation = Invocation(argv, "whisper", __doc__, STAGES, add_options)
+    invocation = Invocation(argv, "whisper", __doc__, STAGES, add_options, _NOT_TAKEN)
     experiment = invocation.experiment(Experiment, read_recipe(invocation))
     read_decode_settings(experiment)
     distorting.check_conditions(experiment)

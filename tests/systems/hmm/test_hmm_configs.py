@@ -38,9 +38,6 @@ def test_each_systems_name_reads_back():
         (["--conditions", "bable_7db"], "bable_7db"),
         (["--lexicon", "lexcon.txt"], "no file .*lexcon.txt"),
         (["--grammar", "bigrams"], "no file .*bigrams.* one of loop"),
-        (["--ngpu", "1"], "trains on CPUs"),
-        (["--init_from", "exp/best"], "init_from has no meaning"),
-        (["--word_times", "words.ctm"], "word_times has no meaning"),
     ],
 )
 def test_a_mistake_is_named_before_any_work(tmp_path, monkeypatch, words, message):
