@@ -1,6 +1,7 @@
 """Start a recipe in a folder of your own: run.sh, cmd.sh and conf/, to edit and run.
 
   avsr new my_recipe --data data     for the data folders that 'avsr import' made
+  avsr new noisy --data data --task avsr1
   avsr new talks --data data --task whisper1 --language en
   avsr new quick --data data --task hmm1
   avsr new trial --from mini         a copy of a recipe that comes with the package
@@ -21,18 +22,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source.add_argument("--data", type=Path, help="holds train, dev and any test sets (default: DIR/data)")
     source.add_argument("--from", dest="shipped", metavar="RECIPE", help="such as mini, grid or lrs3")
     parser.add_argument(
-        "--task", choices=("vsr1", "whisper1", "hmm1"), help="lip reading (the default), Whisper, or the HMM"
+        "--task",
+        choices=("vsr1", "avsr1", "whisper1", "hmm1"),
+        help="lip reading (the default), AV-HuBERT, Whisper, or the HMM",
     )
     parser.add_argument("--language", metavar="CODE", help="of the speech, for whisper1, as en or zh")
     parser.add_argument(
-        "--size", choices=("cpu", "paper"), help="one small system (the default), or the paper's, which need GPUs"
+        "--size", choices=("cpu", "paper"), help="a small network (the default), or the paper's, which need GPUs"
     )
     parser.add_argument("--mouth", action="store_true", help="the videos show only the mouth (default: as imported)")
 
 
 def run(args: argparse.Namespace) -> int:
     from espnet_ext.files import write_text
-    from espnet_ext.starter import hmm, own_data, shipped, whisper
+    from espnet_ext.starter import avsr, hmm, own_data, shipped, whisper
 
     folder: Path = args.folder
     if folder.exists() and not folder.is_dir():
@@ -56,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
         elif args.task == "whisper1":
             files = whisper.recipe_for(data, folder, size, args.mouth, args.language)
         else:
-            files = own_data.recipe_for(data, folder, size, args.mouth)
+            files = (avsr if args.task == "avsr1" else own_data).recipe_for(data, folder, size, args.mouth)
     else:
         raise UserError(
             "Give --data with the folder that 'avsr import' made, "

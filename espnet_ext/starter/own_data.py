@@ -48,27 +48,25 @@ def training_set(data: Path, needs_video: bool = True) -> list[Utterance]:
     return read_folder(data / "train", allow_pipes=True, needs_video=needs_video)
 
 
-def _recipe_config(data: Path, size: Size, mouth: bool) -> str:
-    train = training_set(data)
+def network_config(data: Path, train: list[Utterance], size: Size, mouth: bool) -> dict[str, Any]:
+    """The keys that vsr1 and avsr1 share."""
     unit, tokens = choose_units([utterance.text or "" for utterance in train])
     mouth = shows_mouths(data, mouth)
-    systems = _CPU_SYSTEMS if size == "cpu" else read_yaml(_TEMPLATE / "conf/recipe.yaml")["systems"]
+    log.info("Videos of %s, %s tokens, errors by %s.", "mouths" if mouth else "faces", tokens.type, unit)
     config: dict[str, Any] = {
         "unit": unit,
         "tokens": {"type": tokens.type} | ({"size": tokens.size} if tokens.size else {}),
         "crop": {"source": "mouth", "mouth_view": _MOUTH_VIEW} if mouth else {"source": "face"},
         "asr_config": "train.yaml",
-        "lm_config": "lm.yaml",
         "inference_config": "decode.yaml",
-        "systems": {name: each for name, each in systems.items() if not mouth or each["crop"] <= _MOUTH_VIEW},
     }
     if size == "cpu" and not any(utterance.words for utterance in train):  # its curriculum cuts clips at words
         config["overrides"] = {"curriculum_conf": {"phases": []}}
-    shown = "mouths" if mouth else "faces"
-    log.info(
-        "Videos of %s, %s tokens, errors by %s, systems %s.", shown, tokens.type, unit, ", ".join(config["systems"])
-    )
-    heading = "# Chosen by 'avsr new' to suit the data. With several systems, their transcripts are also fused.\n"
+    return config
+
+
+def format_config(config: dict[str, Any], remark: str = "") -> str:
+    heading = f"# Chosen by 'avsr new' to suit the data.{remark}\n"
     if "overrides" in config:
         heading += "# The overrides switch off a curriculum that needs word times. With --word_times, remove them.\n"
     return heading + yaml.safe_dump(config, sort_keys=False, default_flow_style=None)
@@ -76,7 +74,14 @@ def _recipe_config(data: Path, size: Size, mouth: bool) -> str:
 
 def recipe_for(data: Path, folder: Path, size: Size, mouth: bool) -> dict[str, str]:
     """Each file's text, by its path in ``folder``."""
-    files = scripts(_TEMPLATE) | {"conf/recipe.yaml": _recipe_config(data, size, mouth)}
+    config = network_config(data, training_set(data), size, mouth)
+    systems = _CPU_SYSTEMS if size == "cpu" else read_yaml(_TEMPLATE / "conf/recipe.yaml")["systems"]
+    if config["crop"]["source"] == "mouth":
+        systems = {name: each for name, each in systems.items() if each["crop"] <= _MOUTH_VIEW}
+    log.info("Systems: %s.", ", ".join(systems))
+    config |= {"lm_config": "lm.yaml", "systems": systems}
+    recipe = format_config(config, " With several systems, their transcripts are also fused.")
+    files = scripts(_TEMPLATE) | {"conf/recipe.yaml": recipe}
     files |= {f"conf/{name}": read_text(EGS / source / "vsr1/conf" / name) for name, source in _SOURCES[size].items()}
     return with_corpus(files, data, folder)
 

@@ -4,11 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from espnet_ext.datadir.folder import find_folders, read_folder
 from espnet_ext.errors import UserError
-from espnet_ext.starter.own_data import Size, shows_mouths, with_corpus
+from espnet_ext.starter.own_data import Size, format_config, shows_mouths, with_corpus
 from espnet_ext.starter.shipped import EGS, configs, scripts
 from espnet_ext.text.language import language_of
 
@@ -16,10 +14,9 @@ log = logging.getLogger(__name__)
 
 _TEMPLATE = EGS / "TEMPLATE/whisper1"
 _WHISPERS = {"cpu": "openai/whisper-small", "paper": "openai/whisper-large-v2"}
-_HEADING = """# Chosen by 'avsr new' to suit the data.
+_REMARK = """
 # It trains nothing until the systems include audio, slides+ocr, or lips and blank_video.
-# The last two need a video_encoder: the folder of a packed avsr1 or vsr1 model, or of a converted AV-HuBERT.
-"""
+# The last two need a video_encoder: the folder of a packed avsr1 or vsr1 model, or of a converted AV-HuBERT."""
 
 
 def recipe_for(data: Path, folder: Path, size: Size, mouth: bool, language: str | None) -> dict[str, str]:
@@ -40,5 +37,5 @@ def recipe_for(data: Path, folder: Path, size: Size, mouth: bool, language: str 
         "systems": ["whisper", *["whisper+ocr", "whisper+ocr+bias", "whisper+ocr+bias+wrong"] * has_slides],
     }
     log.info("%s in %s, systems %s.", config["whisper"], config["language"], ", ".join(config["systems"]))
-    recipe = _HEADING + yaml.safe_dump(config, sort_keys=False, default_flow_style=None)
+    recipe = format_config(config, _REMARK)
     return with_corpus(scripts(_TEMPLATE), data, folder) | configs(_TEMPLATE) | {"conf/recipe.yaml": recipe}

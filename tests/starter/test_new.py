@@ -2,12 +2,14 @@ import subprocess
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 
 from espnet_ext.cli.main import main
 from espnet_ext.datadir.folder import write_folder
 from espnet_ext.datadir.picture_kind import write_picture_kind
 from espnet_ext.datadir.utterance import Utterance
+from espnet_ext.media.mux import write_mp4
 from espnet_ext.starter.language import choose_units
 from espnet_ext.starter.shipped import list_recipes
 from espnet_ext.systems.avsr.recipe import Recipe as AVRecipe
@@ -105,6 +107,24 @@ def test_a_whisper_recipe_suits_a_test_set_of_sound_alone(text, slide, words, ex
     assert (recipe.language, recipe.unit, len(recipe.systems)) == expected
     assert recipe.phases() == []
     assert started_with("recipe/run.sh")[5:8] == ["talk_folders", "--corpus", str(tmp_path / "data")]
+
+
+@pytest.mark.parametrize(("size", "network", "phases"), [("cpu", "small", 4), ("paper", "base", 3)])
+def test_an_audio_visual_recipe_suits_the_data(size, network, phases):
+    write_data("data", mouth=True)
+    assert main(["new", "recipe", "--data", "data", "--task", "avsr1", "--size", size]) == 0
+    recipe = AVRecipe.read(Path("recipe/conf/recipe.yaml"))
+    assert (recipe.unit, recipe.tokens.type, recipe.crop.source) == ("char", "char", "mouth")
+    configs = training_configs(recipe).values()
+    assert [each["encoder_conf"]["size"] for each in configs] == [network] * phases
+    assert not any("words" in step for each in configs for step in each["curriculum_conf"]["phases"])
+
+
+def test_videos_without_sound_get_no_audio_visual_recipe(capsys):
+    write_data("data")
+    write_mp4(np.zeros((3, 32, 32, 3), np.uint8), Path("train.mp4"))
+    assert main(["new", "recipe", "--data", "data", "--task", "avsr1"]) == 1
+    assert "have no audio track" in capsys.readouterr().err and not Path("recipe").exists()
 
 
 def sentences(words, separator=" "):
