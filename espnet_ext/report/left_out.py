@@ -1,4 +1,4 @@
-"""The clips that were rejected, kept with a note, or too short to train on."""
+"""The clips that were rejected, kept with a note, or of a length that cannot be trained on."""
 
 import re
 from collections import Counter
@@ -50,10 +50,10 @@ def review_set(run: Run, name: str) -> SetClips:
             store = CropStore(folder)
             rejected, notes = store.rejected, store.notes
             run.warn(f"The crop stage has not finished {name}: {len(store.frame_counts):,} of {clips:,} have crops.")
-    if run.best and (failures := run.hypotheses(run.best, name).with_name("failures.txt")).exists():
+    if run.best and run.failures(name).exists():
         # Decoding repeats the crop stage's reasons, and adds its own.
-        files.append(failures)
-        rejected = run.table(failures) | (rejected or {})
+        files.append(run.failures(name))
+        rejected = run.unread(name) | (rejected or {})
     return SetClips(
         name,
         clips,
@@ -62,6 +62,6 @@ def review_set(run: Run, name: str) -> SetClips:
     )
 
 
-def too_short(run: Run, training: str) -> Listing:
-    files = sorted((run.folder / training / "train").glob("too_short.*.txt"))
+def untrainable(run: Run, training: str) -> Listing:
+    files = sorted((run.folder / training / "train").glob("too_*.*.txt"))
     return _listing(run, {key: reason for path in files for key, reason in run.table(path).items()}, files)

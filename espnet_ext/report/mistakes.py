@@ -2,10 +2,11 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from espnet_ext.scoring.errors import Counts, Score, Step, aligned_units
+from espnet_ext.report.comparison import Draw
+from espnet_ext.scoring.errors import Counts, Step, aligned_units
 
 CONFUSIONS, WORST_UTTERANCES, MOST_STEPS = 12, 10, 150
 
@@ -37,22 +38,28 @@ def _excerpt(key: str, counts: Counts, steps: list[Step]) -> Aligned:
     return Aligned(key, counts, shown, start, len(steps) - start - len(shown))
 
 
-def find_mistakes(
-    scored: Score, references: Mapping[str, str], hypotheses: Mapping[str, str], unread: Collection[str]
-) -> Mistakes:
-    """``unread`` clips are left out: their deletions say nothing about the network, and would top both lists."""
-    counts = {key: each for key, each in scored.utterances.items() if key not in unread}
+def find_mistakes(draws: Sequence[Draw], unread: Collection[str]) -> Mistakes:
+    """Confusions add up over the draws, and an utterance is shown in its worst one.
+
+    ``unread`` clips are left out: their deletions say nothing about the network, and would top both lists.
+    """
+    counts = {
+        key: max((draw.score.utterances[key] for draw in draws), key=lambda each: each.errors)
+        for key in draws[0].references
+        if key not in unread
+    }
     worst_ids = heapq.nsmallest(
         WORST_UTTERANCES,
         (key for key, each in counts.items() if each.errors),
         key=lambda key: (-counts[key].errors, counts[key].ref_len, key),
     )
     tally: Counter[Step] = Counter()
-    worst = {}
-    for key, steps in aligned_units({key: references[key] for key in counts}, hypotheses, scored.unit):
-        tally.update(steps)
-        if key in worst_ids:
-            worst[key] = _excerpt(key, counts[key], steps)
+    worst: dict[str, Aligned] = {}
+    for references, hypotheses, scored in draws:
+        for key, steps in aligned_units({key: references[key] for key in counts}, hypotheses, scored.unit):
+            tally.update(steps)
+            if key in worst_ids and scored.utterances[key] == counts[key]:
+                worst.setdefault(key, _excerpt(key, counts[key], steps))
     said: Counter[str] = Counter()
     for step, times in tally.items():
         said[step.said] += times if step.said else 0

@@ -1,25 +1,31 @@
 """An experiment folder, read without its recipe. results.json says which systems and sets count."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import mean
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PositiveInt
 
+from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.config import parse_settings
+from espnet_ext.datadir.set_names import DEV, is_for_training
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text
+from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.scoring.errors import Counts
-from espnet_ext.systems.shared.experiment import DEV, FORMAT_VERSION, is_for_training
-from espnet_ext.systems.vsr.fusion import ROVER
+from espnet_ext.systems.shared.experiment import FORMAT_VERSION
 from espnet_ext.text.normalise import Unit
 
 log = logging.getLogger(__name__)
 
-NO_LM = ".no_lm"
+ROVER, NO_LM = "rover", ".no_lm"
+_CONTROLS = (NO_LM, "_oracle", "+wrong")  # how the names end of systems that nobody would deploy
+Task = Literal["vsr", "avsr", "whisper", "hmm"]
 
 
 class Result(BaseModel, allow_inf_nan=False):
@@ -27,7 +33,7 @@ class Result(BaseModel, allow_inf_nan=False):
 
     system: str
     set: str
-    condition: Literal["clean"]
+    condition: str
     unit: Unit
     error_rate: float
     substitutions: int = Field(alias="sub")
@@ -36,23 +42,27 @@ class Result(BaseModel, allow_inf_nan=False):
     ref_len: int
     ci_low: float
     ci_high: float
+    draws: PositiveInt = 1
+    seed: int = 0
+    noise_hash: str | None = None
+    term_error_rate: float | None = None
 
     @property
     def counts(self) -> Counts:
         return Counts(self.substitutions, self.deletions, self.insertions, self.ref_len)
 
     @property
-    def is_trained(self) -> bool:
-        """Whether the row is a system's own, and neither the fusion nor a search without the LM."""
-        return self.system != ROVER and not self.system.endswith(NO_LM)
+    def distortion(self) -> tuple[int, int, str | None]:
+        """What decides the damage to each clip, besides the condition."""
+        return self.draws, self.seed, self.noise_hash
 
 
 class _Marker(BaseModel):
     format_version: int
-    task: Literal["vsr", "avsr", "whisper", "hmm"]
+    task: Task
 
 
-def _check_is_experiment(folder: Path) -> None:
+def _read_task(folder: Path) -> Task:
     marker = folder / "experiment.json"
     if not marker.exists():
         advice = f"Try {folder / 'exp'}." if (folder / "exp").is_dir() else "Name the --expdir of a run."
@@ -60,11 +70,7 @@ def _check_is_experiment(folder: Path) -> None:
     found = parse_settings(_Marker, read_json(marker), marker)
     if (version := found.format_version) != FORMAT_VERSION:
         raise UserError(f"{marker} has format_version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
-    if found.task != "vsr":
-        raise UserError(
-            f"{folder} is {'a' if found.task == 'whisper' else 'an'} {found.task}1 experiment, and the report covers "
-            "only lip reading (vsr1). The score stage writes its tables: see RESULTS.md there."
-        )
+    return found.task
 
 
 def _read_results(path: Path) -> list[Result]:
@@ -81,15 +87,20 @@ def _read_results(path: Path) -> list[Result]:
 
 class Run:
     def __init__(self, folder: Path) -> None:
-        _check_is_experiment(folder)
-        self.folder = folder
+        self.folder, self.task = folder, _read_task(folder)
         self.results = _read_results(folder / "results.json")
         self.warnings: list[str] = []
-        self.systems = list(dict.fromkeys(row.system for row in self.results if row.is_trained))
-        self.has_lm = any(row.system.endswith(NO_LM) for row in self.results)
-        on_dev = [row for row in self.results if row.set == DEV and row.is_trained]
-        # As in the score stage, the earlier system wins a tie.
-        self.best = min(on_dev, key=lambda row: row.error_rate).system if on_dev else None
+        names = dict.fromkeys(row.system for row in self.results)
+        self.systems = [name for name in names if name != ROVER and not name.endswith(_CONTROLS)]
+        self.has_lm = any(name.endswith(NO_LM) for name in names)
+        on_dev = defaultdict(list)
+        for row in self.results:
+            if row.set == DEV and row.system in self.systems:
+                on_dev[row.system].append(row.error_rate)
+        self.has_dev = bool(on_dev)
+        # As in the score stage, the earlier system wins a tie. Without a dev set, the first stands in.
+        self.best = min(on_dev, key=lambda name: mean(on_dev[name]), default=next(iter(self.systems), None))
+        self.packed = (folder / "best").readlink() if (folder / "best").is_symlink() else None
         prepared = sorted(each.name for each in (folder / "data").glob("[!.]*/"))
         self.training_sets = list(filter(is_for_training, prepared))
         held_out = [name for name in prepared if name not in self.training_sets]
@@ -98,7 +109,7 @@ class Run:
     def warn(self, message: str) -> None:
         """On standard error, and at the top of the page."""
         if message not in self.warnings:
-            log.warning("Warning: %s", message)
+            log.warning("Warning: %s: %s", self.folder, message)
             self.warnings.append(message)
 
     @contextmanager
@@ -129,7 +140,32 @@ class Run:
     def crops(self, name: str) -> Path:
         return self.folder / "crops" / name
 
-    def hypotheses(self, label: str, name: str) -> Path:
-        """``label`` is a row's system."""
-        file = f"text{NO_LM}" if label.endswith(NO_LM) else "text"
-        return self.folder / label.removesuffix(NO_LM) / "decode" / name / file
+    def references(self, name: str) -> dict[str, str]:
+        """For hmm1, less the punctuation and marks that it never writes. Its lexicon may keep some, as in "mr."."""
+        texts, path = self.table(self.data(name) / "text"), self.folder / "best" / "lexicon.txt"
+        if self.task != "hmm":
+            return texts
+        lexicon = Lexicon({})
+        with self.optional("the errors on words with punctuation"):
+            lexicon = Lexicon.read(path) if path.exists() else lexicon
+        return {key: " ".join("".join(lexicon.split(each)) for each in text.split()) for key, text in texts.items()}
+
+    def _decoded(self, system: str, name: str) -> Path:
+        return self.folder / (system.removesuffix(NO_LM) if self.task == "vsr" else "") / "decode" / name
+
+    def hypotheses(self, system: str, name: str, condition: str = CLEAN, draw: int = 1) -> Path:
+        if self.task == "vsr":
+            return self._decoded(system, name) / f"text{NO_LM * system.endswith(NO_LM)}"
+        return self._decoded(system, name) / condition / f"{system}.{draw}.txt"
+
+    def failures(self, name: str) -> Path:
+        return self._decoded(self.best or "", name) / "failures.txt"
+
+    def unread(self, name: str) -> dict[str, str]:
+        """The clips that the best system could not read, with reasons. One that lacks a stream may still be read."""
+        if not self.best:
+            return {}
+        condition = next((row.condition for row in self.results if row.set == name), CLEAN)
+        failures = self.table(self.failures(name))
+        texts = self.table(self.hypotheses(self.best, name, condition)) if failures else {}
+        return {key: reason for key, reason in failures.items() if not texts.get(key)}

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from espnet_ext.config import read_yaml
+from espnet_ext.datadir.set_names import PRETRAIN
 from espnet_ext.errors import name_some
 from espnet_ext.files import read_json
 from espnet_ext.report.history import CHECKPOINTS, History, read_history
 from espnet_ext.report.run import Run
 from espnet_ext.systems.shared.decoding import digest_networks
-from espnet_ext.systems.shared.experiment import PRETRAIN
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ LM, WEIGHTS = "lm", "model.safetensors"
 
 
 class Training(NamedTuple):
-    name: str  # its folder: a system, "<system>/pretrain" or "lm"
+    name: str  # its folder: a system, a phase, "<system>/pretrain" or "lm"
     history: History
     max_epoch: int | None
 
@@ -55,8 +55,8 @@ def _is_newcomer(run: Run, name: str) -> bool:
 
 def _networks(run: Run) -> list[str]:
     found = sorted(each.name for each in run.folder.glob("[!.]*/") if _training_folders(each))
-    if not run.results:
-        return sorted(found, key=lambda name: name == LM)
+    if not run.results or run.task != "vsr":  # only vsr1 names its systems after their trainings
+        return sorted(found, key=lambda name: (name == LM, name != PRETRAIN))
     listed = [*run.systems, *([LM] if run.has_lm else [])]
     added = [name for name in found if name not in listed and _is_newcomer(run, name)]
     if added:
@@ -82,7 +82,7 @@ def _is_retrained(run: Run, system: str) -> bool:
 
 
 def find_trainings(run: Run) -> list[Training]:
-    if retrained := [system for system in run.systems if _is_retrained(run, system)]:
+    if retrained := [system for system in run.systems if run.task == "vsr" and _is_retrained(run, system)]:
         run.warn(
             f"The weights that were scored for {name_some(retrained)} (or the LM's) have been replaced or removed, "
             "so the curves may belong to a later training than the scores. Finish the run to score it again."

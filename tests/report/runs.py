@@ -1,5 +1,6 @@
-"""Small experiment folders. The paths and the scores come from the recipe's own code; nothing is trained."""
+"""Small experiment folders. Nothing is trained; tests/recipes has the reports of real runs."""
 
+import shlex
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 
@@ -10,17 +11,14 @@ from torch.utils.tensorboard import SummaryWriter
 
 from espnet_ext.cli.main import main
 from espnet_ext.datadir.folder import write_folder
-from espnet_ext.datadir.tables import write_table
+from espnet_ext.datadir.tables import read_table, write_table
 from espnet_ext.datadir.utterance import Utterance
-from espnet_ext.files import write_json, write_text
+from espnet_ext.files import read_json, write_json, write_text
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.store import writing_shard
-from espnet_ext.scoring.errors import score
+from espnet_ext.scoring.errors import pooled, score
+from espnet_ext.systems.shared.decoding import digest_networks
 from espnet_ext.systems.shared.experiment import claim
-from espnet_ext.systems.vsr.decoding import _networks_digest
-from espnet_ext.systems.vsr.experiment import Experiment
-from espnet_ext.systems.vsr.recipe import Recipe
-from espnet_ext.systems.vsr.results import score_systems
 
 
 def add_set(folder, name, texts, rejected=None, speaker=lambda key: key.split("_")[0], greys=None):
@@ -63,39 +61,43 @@ def add_training(folder, dev_losses, first_epoch=1, config="max_epoch: 9"):
     torch.save({"reporter": reporter.state_dict()}, train / "checkpoint.pth")
 
 
-def new_run(tmp_path):
-    claim(tmp_path / "exp", "vsr")
-    return tmp_path / "exp"
+def new_run(tmp_path, task="vsr", name="exp"):
+    claim(tmp_path / name, task)
+    return tmp_path / name
+
+
+def add_result(folder, system, name, files, condition="clean", unit="word", references=None, fold=False, **more):
+    """A row of results.json. ``files`` has each draw's transcripts by its path."""
+    for path, texts in files.items():
+        write_table(folder / path, texts)
+    scored = pooled(
+        [score(references or read_table(folder / "data" / name / "text"), each, unit, fold) for each in files.values()]
+    )
+    row = {"system": system, "set": name, "condition": condition, **scored.as_row(), **more}
+    path = folder / "results.json"
+    write_json(path, [*(read_json(path) if path.exists() else []), row])
 
 
 def finish(folder, outputs, unit="word", failures=None, with_lm=False, command=("run.sh",)):
-    """Stand in for stages 4 to 7, then run stage 9. ``outputs`` is system -> set -> id -> text."""
-    recipe = Recipe(
-        unit=unit,
-        asr_config="asr.yaml",
-        inference_config="decode.yaml",
-        lm_config="lm.yaml" if with_lm else None,
-        systems={system: {} for system in outputs},
-    )
-    experiment = Experiment(folder, recipe, dict, [], [], [], None, 0, 1, False, list(command))
-    write_text(experiment.tokens / "tokens.txt", "a\n")
-    for network in [*outputs, *(["lm"] if with_lm else [])]:
-        write_text(experiment.weights(network), network)
+    """Stand in for stages 4 to 9 of vsr1. ``outputs`` is system -> set -> id -> text."""
+    write_text(folder / "tokens/tokens.txt", "a\n")
+    write_text(folder / "RESULTS.md", f"# Results\n\n    {shlex.join(command)}\n")
+    lm = folder / "lm/model.safetensors" if with_lm else None
+    if lm:
+        write_text(lm, "lm")
     for system, sets in outputs.items():
+        write_text(weights := folder / system / "model.safetensors", system)
+        write_json(
+            folder / system / "decode/tuning.json", {"networks": digest_networks(weights, lm, folder / "tokens")}
+        )
         for name, texts in sets.items():
-            write_table(experiment.hypotheses(system, name), texts)
-            write_table(
-                experiment.hypotheses(system, name, with_lm=False), dict.fromkeys(texts, "") if with_lm else texts
-            )
-            write_table(experiment.decoded(system) / name / "failures.txt", (failures or {}).get(name, {}))
-        tuning = {
-            "chosen": {"best": {"ctc_weight": 0.5, "lm_weight": 0, "penalty": 0}},
-            "dev_error_rate": score(experiment.references("dev"), sets["dev"], unit).error_rate,
-            "networks": _networks_digest(experiment, system),
-            "has_lm": with_lm,
-        }
-        write_json(experiment.decoded(system) / "tuning.json", tuning)
-    score_systems(experiment)
+            decoded = folder / system / "decode" / name
+            write_table(decoded / "text", texts)
+            write_table(decoded / "failures.txt", (failures or {}).get(name, {}))
+            if (folder / "data" / name / "text").exists():
+                add_result(folder, system, name, {decoded / "text": texts}, unit=unit)
+                if with_lm:
+                    add_result(folder, f"{system}.no_lm", name, {decoded / "text.no_lm": dict.fromkeys(texts, "")})
 
 
 @dataclass
@@ -159,3 +161,20 @@ def parse(html):
 def report(folder, *options):
     assert main(["report", str(folder), *options]) == 0
     return parse((folder / "report.html").read_text(encoding="utf-8"))
+
+
+def assert_report_has_the_results(expdir, tmp_path):
+    """Of a real run: every row is shown with its counts, and its transcripts were scored again to the same."""
+    assert main(["report", str(expdir), "-o", str(tmp_path / "report.html")]) == 0
+    page = parse((tmp_path / "report.html").read_text(encoding="utf-8"))
+    rows = read_json(expdir / "results.json")
+    shown = [
+        cells[:-1] if "on terms" in table.text else cells
+        for table in page.select(".systems")
+        for cells in table.rows("")
+    ]
+    expected = [
+        [row["system"], f"{row['error_rate']:.2f}", *(f"{row[key]:,}" for key in ("sub", "del", "ins"))] for row in rows
+    ]
+    assert sorted(cells[:2] + cells[-3:] for cells in shown) == sorted(expected)
+    assert not page.texts(".warning")

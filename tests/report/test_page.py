@@ -210,8 +210,7 @@ def test_a_run_at_each_stage_before_scoring(tmp_path):
     assert len({plot.attributes["src"] for plot in page.select("figure img")}) == 3
 
 
-def test_the_page_stays_small_for_20000_utterances_of_2500_speakers(tmp_path, monkeypatch):
-    monkeypatch.setattr("espnet_ext.systems.vsr.results.sctk_available", lambda: False)
+def test_the_page_stays_small_for_20000_utterances_of_2500_speakers(tmp_path):
     folder, choose = new_run(tmp_path), random.Random(0).choices
     letters = [chr(0x4E00 + n) for n in range(3000)]
     said = {f"s{n % 2500}_{n}": "".join(choose(letters, k=6)) for n in range(20_000)}
