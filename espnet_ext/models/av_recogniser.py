@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from espnet_ext.config import Settings, parse_settings
 from espnet_ext.errors import ClipError, UserError
-from espnet_ext.models.lip_reader import LipReader
+from espnet_ext.models.lip_reader import LipReader, add_terms
+from espnet_ext.models.plugin_losses import Terms
 from espnet_ext.models.streams import Streams, pad_batch, prepare
 from espnet_ext.nets.avhubert.agreement import video_lags, word_measures
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO, AVHubertEncoder
@@ -81,7 +82,7 @@ class AVRecogniser(LipReader):
 
     Args:
         modality_dropout: the fields of ``ModalityDropout``.
-        prompts: the fields of ``PromptSettings``. With them, all else is frozen.
+        prompts: the fields of ``PromptSettings``. With them, all else is frozen but the losses of plugins.
     """
 
     def __init__(
@@ -97,7 +98,8 @@ class AVRecogniser(LipReader):
         self.modality_dropout = parse_settings(ModalityDropout, modality_dropout or {}, "model_conf.modality_dropout")
         self.prompts: Prompts | None = None
         if prompts is not None:
-            self.requires_grad_(False)
+            for part in set(self.children()) - {self.losses}:
+                part.requires_grad_(False)
             settings = parse_settings(PromptSettings, prompts, "model_conf.prompts")
             if "words" in settings.estimator_cues and self.ctc is None:
                 raise ValueError("estimator_cues: words needs a CTC layer. Give ctc_weight, or leave that cue out")
@@ -108,17 +110,20 @@ class AVRecogniser(LipReader):
         """A frozen backbone stays in evaluation mode, or its batch norms would go on learning."""
         super().train(mode)
         if self.prompts is not None:
-            for part in set(self.children()) - {self.prompts, self.clip_input}:
+            for part in set(self.children()) - {self.prompts, self.clip_input, self.losses}:
                 part.eval()
         return self
 
     def backbone_state(self) -> dict[str, torch.Tensor]:
-        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith("prompts.")}
+        added = ("prompts.", "losses.")
+        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(added)}
 
     def parameter_counts(self) -> tuple[int, int]:
-        """Those of the backbone, and those that the second phase adds."""
-        added = sum(each.numel() for each in self.prompts.parameters()) if self.prompts else 0
-        return sum(each.numel() for each in self.parameters()) - added, added
+        """Those of the backbone, and those that the second phase adds. A plugin's loss serves only training."""
+        whole, added, losses = (
+            sum(each.numel() for each in part.parameters()) if part else 0 for part in (self, self.prompts, self.losses)
+        )
+        return whole - added - losses, added
 
     def forward(  # type: ignore[override]
         self,
@@ -143,7 +148,7 @@ class AVRecogniser(LipReader):
         present, reliability = present & kept[:, None], reliability * kept[:, None]
         features = features._replace(present=present)
 
-        terms: dict[str, tuple[float, torch.Tensor]] = {}  # further losses, with their weights
+        terms: Terms = {}
         if self.prompts is not None:
             settings = self.prompts.settings
             if (logits := self._estimate(features)) is not None:
@@ -156,15 +161,12 @@ class AVRecogniser(LipReader):
                 terms["loss_contrast"] = settings.contrast_weight, contrast
 
         encoded = self._encode_prompted(features, reliability)
-        loss, stats, weight = self.recognition_loss(encoded, speech_lengths, text, text_lengths)
+        loss, stats, weight, plugin_terms = self.recognition_loss(encoded, speech_lengths, text, text_lengths)
         stats["loss_recognition"] = loss.detach()
         if (frontend_loss := self._frontend_loss(features, intact & computed, text, text_lengths)) is not None:
             loss = (1 - self.frontend_ctc_weight) * loss
             terms["loss_frontend_ctc"] = self.frontend_ctc_weight, frontend_loss
-        for name, (factor, term) in terms.items():
-            loss = loss + factor * term
-            stats[name] = term.detach().view(1)
-        return loss, stats | {"loss": loss.detach()}, weight
+        return *add_terms(loss, stats, terms | plugin_terms), weight
 
     def _frontend_loss(
         self, features: Features, usable: torch.Tensor, text: torch.Tensor, text_lengths: torch.Tensor

@@ -1,5 +1,6 @@
 """ESPnet's joint CTC/attention model, reading clips instead of waveforms."""
 
+import copy
 from typing import Any
 
 import torch
@@ -7,6 +8,7 @@ from espnet2.asr.ctc import CTC
 from espnet2.asr.espnet_model import ESPnetASRModel
 
 from espnet_ext.config import parse_settings
+from espnet_ext.models.plugin_losses import PluginLosses, Terms
 from espnet_ext.nets.augmentation import Augmentation
 from espnet_ext.nets.clip_input import ClipInput, Normalisation
 
@@ -19,6 +21,7 @@ class LipReader(ESPnetASRModel):
         frontend_ctc_weight: share of the loss for a CTC layer straight on the frontend. It makes the frontend
             read the lips before the encoder can learn to guess words from their position, and it is the
             intermediate CTC that works with every encoder (ESPnet's Branchformer has none of its own).
+        losses: for each loss of a plugin, its ``weight`` and its own settings.
     """
 
     def __init__(
@@ -26,6 +29,7 @@ class LipReader(ESPnetASRModel):
         normalisation: dict[str, Any] | None = None,
         augmentation: dict[str, Any] | None = None,
         frontend_ctc_weight: float = 0.0,
+        losses: dict[str, Any] | None = None,
         **espnet_arguments: Any,
     ) -> None:
         super().__init__(**{"report_cer": False, "report_wer": False, **espnet_arguments})
@@ -39,6 +43,7 @@ class LipReader(ESPnetASRModel):
         )
         self.frontend_ctc_weight = frontend_ctc_weight
         self.frontend_ctc = CTC(self.vocab_size, self.frontend.output_size()) if frontend_ctc_weight else None
+        self.losses = PluginLosses(losses or {}, espnet_arguments["ctc"].ctc_lo.in_features, self.vocab_size)
 
     def forward(
         self,
@@ -51,20 +56,25 @@ class LipReader(ESPnetASRModel):
     ) -> tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor]:
         """``speech`` is ESPnet's name for the input: here (batch, frames, height, width, channels) in 0-255."""
         features, lengths = self.read_lips(speech, speech_lengths, mean_picture)
-        loss, stats, weight = self.recognition_loss(features, lengths, text, text_lengths)
+        loss, stats, weight, terms = self.recognition_loss(features, lengths, text, text_lengths)
         if self.frontend_ctc is not None:
             frontend_loss = self.frontend_ctc(features, lengths, text[:, : text_lengths.max()], text_lengths)
-            loss = (1 - self.frontend_ctc_weight) * loss + self.frontend_ctc_weight * frontend_loss
-            stats.update(loss_frontend_ctc=frontend_loss.detach().view(1), loss=loss.detach())
-        return loss, stats, weight
+            loss = (1 - self.frontend_ctc_weight) * loss
+            terms["loss_frontend_ctc"] = self.frontend_ctc_weight, frontend_loss
+        return *add_terms(loss, stats, terms), weight
 
     def recognition_loss(
         self, features: torch.Tensor, lengths: torch.Tensor, text: torch.Tensor, text_lengths: torch.Tensor
-    ) -> tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor]:
-        """ESPnet's joint loss, its measures, and the batch's weight."""
-        loss, stats, weight = super().forward(features, lengths, text, text_lengths)
+    ) -> tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor, Terms]:
+        """ESPnet's joint loss, its measures, the batch's weight, and the losses of plugins."""
+        encoded, encoded_lengths = self.encode(features, lengths)
+        # ESPnet's forward() keeps the encoder's output to itself, so it runs on a copy that is handed ours.
+        encoded_once = copy.copy(self)
+        vars(encoded_once)["encode"] = lambda *_: (encoded, encoded_lengths)
+        loss, stats, weight = ESPnetASRModel.forward(encoded_once, features, lengths, text, text_lengths)
         # ESPnet would log each measure that is switched off as NaN.
-        return loss, {name: value for name, value in stats.items() if value is not None}, weight
+        stats = {name: value for name, value in stats.items() if value is not None}
+        return loss, stats, weight, self.losses(_last_output(encoded), encoded_lengths, text, text_lengths)
 
     def read_lips(
         self, clips: torch.Tensor, lengths: torch.Tensor, mean_pictures: torch.Tensor
@@ -75,11 +85,24 @@ class LipReader(ESPnetASRModel):
     def encode_features(self, features: torch.Tensor, lengths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The encoder's last output, without the intermediate ones."""
         encoded, lengths = self.encode(features, lengths)
-        return encoded[0] if isinstance(encoded, tuple) else encoded, lengths
+        return _last_output(encoded), lengths
 
     def _extract_feats(self, features: torch.Tensor, lengths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         # ESPnet's encode() starts here. The frontend has already run, since its output has a loss of its own.
         return features, lengths
+
+
+def _last_output(encoded: torch.Tensor | tuple) -> torch.Tensor:
+    return encoded[0] if isinstance(encoded, tuple) else encoded
+
+
+def add_terms(
+    loss: torch.Tensor, stats: dict[str, torch.Tensor], terms: Terms
+) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
+    """The total loss, and the measures with each term before its weight."""
+    for factor, term in terms.values():
+        loss = loss + factor * term
+    return loss, stats | {name: term.detach().view(1) for name, (_, term) in terms.items()} | {"loss": loss.detach()}
 
 
 def greedy_path(log_posteriors: torch.Tensor) -> list[int]:

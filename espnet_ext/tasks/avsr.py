@@ -48,6 +48,7 @@ class AVSRTrainer(SafeTrainer):
 class AVSRTask(VSRTask):
     trainer = AVSRTrainer
     epochs = DistortedEpochs
+    model_base = AVRecogniser
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
@@ -64,8 +65,7 @@ class AVSRTask(VSRTask):
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> AVRecogniser:
         model = super().build_model(args)
-        if not isinstance(model, AVRecogniser):
-            raise UserError(f"model must be av_recogniser or a subclass of it, not {args.model}.")
+        assert isinstance(model, AVRecogniser)
         # Stored in full, so that a later change of a named size cannot change a model.
         args.frontend_conf = args.frontend_conf | model.frontend.shape.model_dump(mode="json")
         args.encoder_conf = args.encoder_conf | model.encoder.shape.model_dump(mode="json")

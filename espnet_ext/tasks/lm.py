@@ -26,5 +26,5 @@ class TokenLMTask(LMTask):
 
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> ESPnetLanguageModel:
-        check_self_contained(args)
+        check_self_contained(args, ["lm"])
         return super().build_model(args)

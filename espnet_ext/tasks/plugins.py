@@ -4,9 +4,10 @@ This happens on import, because spawned workers import the task but never run ``
 """
 
 import argparse
+from collections.abc import Iterable
 from importlib.metadata import entry_points
 
-from espnet2.tasks import asr
+from espnet2.tasks import asr, lm
 
 from espnet_ext.errors import UserError
 from espnet_ext.models.av_recogniser import AVRecogniser
@@ -18,7 +19,13 @@ from espnet_ext.nets.avhubert.resnet import AVHubertResNet
 from espnet_ext.nets.resnet3d import ResNet3D
 from espnet_ext.nets.resnet18 import ResNet18
 
-TABLES = {"frontend": asr.frontend_choices, "encoder": asr.encoder_choices, "decoder": asr.decoder_choices}
+TABLES = {
+    "frontend": asr.frontend_choices,
+    "encoder": asr.encoder_choices,
+    "decoder": asr.decoder_choices,
+    "model": asr.model_choices,
+    "lm": lm.lm_choices,
+}
 
 asr.frontend_choices.classes["resnet3d"] = ResNet3D
 asr.frontend_choices.classes["resnet18"] = ResNet18
@@ -34,6 +41,7 @@ for _part, _table in TABLES.items():
 
 # ESPnet's other parts load code or weights from a path or a hub that their settings name.
 _SELF_CONTAINED = {
+    "model": set(),
     "frontend": set(),
     "encoder": {"e_branchformer", "branchformer", "conformer", "multiconv_conformer", "transformer", "rnn"},
     "postencoder": {"length_adaptor"},
@@ -43,10 +51,10 @@ _SELF_CONTAINED = {
 }
 
 
-def check_self_contained(args: argparse.Namespace) -> None:
+def check_self_contained(args: argparse.Namespace, parts: Iterable[str] = _SELF_CONTAINED) -> None:
     """A packed model must build from its own file and the installed classes alone."""
-    for part, allowed in _SELF_CONTAINED.items():
-        name = getattr(args, part, None)
+    for part in parts:
+        name, allowed = getattr(args, part, None), _SELF_CONTAINED[part]
         plugins = {key for key, kind in TABLES[part].classes.items() if _is_plugin(kind)} if part in TABLES else set()
         if name is not None and name not in allowed | plugins:
             raise UserError(

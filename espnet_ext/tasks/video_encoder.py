@@ -1,22 +1,27 @@
 """Whisper's video encoder, from a packed lip reader or AV-HuBERT."""
 
 from collections.abc import Mapping
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from espnet_ext.config import parse_settings
 from espnet_ext.errors import UserError
 from espnet_ext.lips.view import View
+from espnet_ext.models.av_recogniser import AVRecogniser
 from espnet_ext.models.video_encoder import VideoEncoder
 from espnet_ext.tasks.arguments import blaming, parse_arguments
 from espnet_ext.tasks.avsr import AVSRTask
 from espnet_ext.tasks.file_names import WEIGHTS
+from espnet_ext.tasks.plugins import TABLES
 from espnet_ext.tasks.tensor_file import check_fit
 from espnet_ext.tasks.vsr import VSRTask
 from espnet_ext.tasks.weights import Weights
 
 _PARTS = ("frontend", "normalize", "preencoder", "encoder", "postencoder")
 _KEPT_KEYS = ("model", "view_conf", *_PARTS, *(f"{part}_conf" for part in _PARTS))
+# Of model_conf, only the normalisation and a plugin's own settings can change what the encoder gives.
+_STOCK_SETTINGS = {name for kind in AVRecogniser.__mro__[:-1] for name in signature(kind).parameters}
 # ESPnet warns of a model without one.
 _UNUSED_DECODER = {"decoder": "transformer", "decoder_conf": {"attention_heads": 1, "linear_units": 1, "num_blocks": 1}}
 # An encoder that is conditioned on its own CTC output keeps that layer, which is as wide as the token list.
@@ -27,9 +32,13 @@ def build_video_encoder(architecture: Mapping[str, Any], origin: object) -> Vide
     """With random weights. ``architecture`` is that of a whole model's ``Weights``, or of another video encoder."""
     with blaming(str(origin)):
         config = {key: architecture[key] for key in _KEPT_KEYS if key in architecture}
-        config["model_conf"] = {"normalisation": dict(architecture.get("model_conf", {})).get("normalisation")}
+        settings = dict(architecture.get("model_conf", {}))
+        own = {key: value for key, value in settings.items() if key not in _STOCK_SETTINGS}
+        config["model_conf"] = {"normalisation": settings.get("normalisation"), **own}
         tokens = {_TOKEN_COUNT: architecture[_TOKEN_COUNT]} if _TOKEN_COUNT in architecture else {}
-        task = AVSRTask if config.get("model") == "av_recogniser" else VSRTask
+        task = (
+            AVSRTask if issubclass(TABLES["model"].classes.get(config.get("model"), object), AVRecogniser) else VSRTask
+        )
         args = parse_arguments(task, config | _UNUSED_DECODER, [], "the video encoder")
         args.token_list = list(map(str, range(tokens.get(_TOKEN_COUNT, _FEWEST_TOKENS))))
         args.model_conf["ctc_weight"] = 0.5

@@ -55,6 +55,7 @@ class VSRTrainer(SafeTrainer):
 class VSRTask(ASRTask):
     trainer: type[SafeTrainer] = VSRTrainer
     epochs = Epochs
+    model_base: type[LipReader] = LipReader
 
     @classmethod
     def add_task_arguments(cls, parser: argparse.ArgumentParser) -> None:
@@ -69,8 +70,9 @@ class VSRTask(ASRTask):
     @classmethod
     def build_model(cls, args: argparse.Namespace) -> LipReader:
         check_self_contained(args)
-        if not issubclass(TABLES["frontend"].get_class(args.frontend), VideoFrontend):
-            raise UserError(f"The frontend {args.frontend} must be a subclass of VideoFrontend.")
+        for part, base in (("frontend", VideoFrontend), ("model", cls.model_base)):
+            if not issubclass(TABLES[part].get_class(name := getattr(args, part)) or object, base):
+                raise UserError(f"The {part} {name} must be a subclass of {base.__name__}.")
         view = parse_settings(View, args.view_conf, "view_conf")
         normalisation = parse_settings(Normalisation, args.model_conf.get("normalisation") or {}, "normalisation")
         channels = normalisation.channels(view.channels)

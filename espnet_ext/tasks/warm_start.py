@@ -8,7 +8,15 @@ from espnet_ext.errors import UserError, name_some
 from espnet_ext.tasks.weights import Weights
 
 # Their rows are tokens: under another token list they mean something else, even at the same size.
-_BY_TOKEN = ("ctc.", "frontend_ctc.", "decoder.embed.", "decoder.output_layer.", "encoder.conditioning_layer.")
+# A plugin's loss may have such rows too.
+_BY_TOKEN = (
+    "ctc.",
+    "frontend_ctc.",
+    "decoder.embed.",
+    "decoder.output_layer.",
+    "encoder.conditioning_layer.",
+    "losses.",
+)
 
 
 def warm_start(model: torch.nn.Module, source: Weights, same_tokens: bool) -> set[str]:
