@@ -26,6 +26,7 @@ from espnet_ext.scoring.errors import score
 from espnet_ext.systems.avsr.decoding_jobs import shard_job
 from espnet_ext.tasks.weights import Weights
 from tests.recipes.running import run
+from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp"]
 SYSTEMS = ["audio", "video", "av", "control", "pcd", "pcd_oracle"]
@@ -179,9 +180,8 @@ def test_other_options_are_not_printed_over_old_scores(copy):
     assert "dev are not up to date for audio" in error
 
 
-def test_the_report_says_that_it_does_not_cover_this_task(expdir, capsys):
-    assert main(["report", str(expdir)]) == 1
-    assert "is an avsr1 experiment" in capsys.readouterr().err
+def test_the_report_has_the_results(expdir, tmp_path):
+    assert_report_has_the_results(expdir, tmp_path)
 
 
 def test_a_moved_model_reads_the_videos_as_the_recipe_did(expdir, tmp_path):

@@ -28,6 +28,7 @@ from espnet_ext.systems.hmm.__main__ import run as run_hmm
 from espnet_ext.systems.vsr.__main__ import run as run_vsr
 from tests.recipes.hmm_runs import redone, rows, run_here, write_times
 from tests.recipes.running import EGS, run, run_jobs_here
+from tests.report.runs import assert_report_has_the_results
 
 SIZES = ["--train_clips", 30, "--dev_clips", 6, "--test_clips", 6, "--draws", 2, "--test_sets", "test"]
 FEW = ["--systems", "ml_a", "ml_av", "mpe_j_av_dynamic"]
@@ -213,9 +214,8 @@ def test_clips_that_lack_a_stream_or_both_and_an_unlabelled_set(expdir, tmp_path
     assert read_table(exp / "decode/eval/clean/ml_av.1.txt")[sets["eval"][0].id] and not rows(exp, "eval")
 
 
-def test_the_report_names_the_task(expdir, capsys):
-    assert main(["report", str(expdir)]) == 1
-    assert "is an hmm1 experiment" in capsys.readouterr().err
+def test_the_report_has_the_results(expdir, tmp_path):
+    assert_report_has_the_results(expdir, tmp_path)
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from espnet_ext.files import read_json
 from espnet_ext.inference.recogniser import Recogniser
 from tests.pipeline.work import wait_until
 from tests.recipes.running import ENVIRONMENT, command, own_recipe, results, run, with_slurm
+from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp"]
 SYSTEMS = ["e_branchformer_64", "conformer_80", "branchformer_96"]
@@ -114,3 +115,7 @@ def test_slurm_gives_the_same_results_though_a_shard_is_killed(expdir, slurm_cli
     assert read_json(on_slurm / "results.json") == read_json(expdir / "results.json")
     for file in ("best/model.safetensors", "rover/decode/test/text"):
         assert (on_slurm / file).read_bytes() == (expdir / file).read_bytes()
+
+
+def test_the_report_has_the_results(expdir, tmp_path):
+    assert_report_has_the_results(expdir, tmp_path)

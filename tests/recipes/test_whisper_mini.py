@@ -19,6 +19,7 @@ from espnet_ext.scoring.errors import score
 from espnet_ext.slides.prompt import build_prompt
 from espnet_ext.slides.supplied import read_supplied
 from tests.recipes.running import ENVIRONMENT, run
+from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp", "--nj", 1]  # a second worker would import ESPnet again
 EIGHT = [model + texts for model in ("audio", "lips") for texts in ("", "+ocr", "+keywords", "+ocr+keywords")]
@@ -93,3 +94,7 @@ def test_other_training_options_are_not_printed_over_old_scores(expdir):
     words = [*OPTIONS, "--asr_args", "--seed 1", "--stage", "decode"]
     assert "made train/audio from other inputs" in run("mini/whisper1", *words, cwd=expdir.parent, status=1).stderr
     run("mini/whisper1", *OPTIONS, "--stage", "pack", cwd=expdir.parent)
+
+
+def test_the_report_has_the_results(expdir, tmp_path):
+    assert_report_has_the_results(expdir, tmp_path)

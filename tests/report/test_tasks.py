@@ -133,3 +133,16 @@ def test_several_go_to_the_current_folder_and_each_is_given_once(tmp_path, monke
     assert "is given twice" in capsys.readouterr().err
     assert main(["report", "a", "b"]) == 0
     assert "share no scored set" in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_the_names_of_systems_and_conditions_stay_text(tmp_path):
+    folders = [experiment(tmp_path, "avsr", name) for name in ("<u>a", "<u>b")]
+    for folder in folders:
+        (folder / "best").symlink_to("<u>link")
+        for system in ("<u>best", "<u>other"):
+            decoded(folder, system, "clean", SAID)
+            decoded(folder, system, "<u>noise", wrong_in(1, "<u>word"))
+    page = compared(*folders)
+    assert not page.select("u")
+    assert page.rows(".namesakes")[-1][:2] == ["<u>other", "<u>noise"]
+    assert "<u>noise · the hardest for <u>best" in page.texts("summary")
