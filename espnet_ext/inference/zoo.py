@@ -6,48 +6,33 @@ chooses, and it knows a local archive by its path alone, so it would go on using
 
 import hashlib
 import logging
-import lzma
 import os
 import re
-import shutil
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
+from espnet_ext.archives import open_archive
+from espnet_ext.downloads import download, hub_failures
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import replacing
 from espnet_ext.inference import packed
 from espnet_ext.nets.whisper.folders import CONFIG, whisper_folder
-from espnet_ext.text.tokens import LIST_FILE, PIECES_FILE
-from espnet_ext.text.whisper_tokens import GENERATION, TOKENIZER
 
 if TYPE_CHECKING:
     from espnet_model_zoo.downloader import ModelDownloader
 
 log = logging.getLogger(__name__)
 
-_WHISPER_FILES = (packed.WHISPER_WEIGHTS, TOKENIZER, GENERATION)
-_NETWORK_FILES = (packed.WEIGHTS, packed.LM_WEIGHTS, LIST_FILE, PIECES_FILE)
-MODEL_FILES = (packed.DESCRIPTION, *_NETWORK_FILES, *_WHISPER_FILES, *packed.HMM_FILES)
 LARGEST_MODEL_GB = 20
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
 _HUB_PAGE = re.compile(r"https://huggingface\.co/([^/]+/[^/]+)/?")
 # Shaped like a hub name, but surely a path typed in the wrong folder.
 _PATH_LIKE = re.compile(r"(exp([\d_.-].*)?|egs2)/.*|.*\.(zip|tar|tgz|gz|bz2|xz|json|safetensors|pth?)")
 _FORMS = "Give a packed model's folder (such as exp/best), its .zip or .tar.gz, a URL, or a hub name (owner/model)."
-
-
-class _Member(NamedTuple):
-    size: int
-    open: Callable[[], IO[bytes] | None]
 
 
 def _expanded(source: str | Path) -> Path:
@@ -105,8 +90,7 @@ def _downloader() -> "ModelDownloader":
 
 
 def _from_url(url: str) -> Path:
-    import requests
-    from espnet_model_zoo.downloader import download, str_to_hash
+    from espnet_model_zoo.downloader import str_to_hash
 
     folder = _downloader().cachedir / f"url_{str_to_hash(url)}"
     archive = folder.with_suffix(".download")
@@ -115,16 +99,11 @@ def _from_url(url: str) -> Path:
             log.info("Using the earlier download in %s. Delete that folder to fetch the model again.", folder)
             return folder
         try:
-            # ModelDownloader.download would ask the server even for a cached file, once without a time limit.
-            download(url, archive)
+            archive.unlink(missing_ok=True)  # what a killed run left may be of an older model
+            download(url, archive, "Check the address and the network.")
             _unpack(archive, folder, url)
-        except requests.RequestException as error:
-            reason = "no answer, or the connection broke"
-            if error.response is not None:
-                reason = f"{error.response.status_code} {error.response.reason}"
-            elif not isinstance(error, requests.ConnectionError | requests.Timeout) or "SSL" in str(error):
-                reason = str(error)
-            raise UserError(f"Cannot download {url} ({reason}). Check the address and the network.") from None
+        except OSError as error:
+            raise UserError(f"Cannot write {archive}: {error.strerror}. Set AVSR_CACHE to another folder.") from None
         finally:
             archive.unlink(missing_ok=True)
     return folder
@@ -146,45 +125,18 @@ def _may_be_packed(repository: str, revision: str | None) -> bool:
 
 
 def _from_hub(name: str) -> Path:
-    from huggingface_hub import errors
-
     repository, _, revision = name.partition("@")
     downloader = _downloader()
     log.info("%s is not a local path, so it is taken for a hub name.", name)
-    try:
+    with hub_failures(name):
         if not _may_be_packed(repository, revision or None):
             raise UserError(f"{repository} on the hub is not a packed model: it has no {packed.DESCRIPTION}.")
         return Path(downloader.huggingface_download(name))
-    except errors.RevisionNotFoundError:
-        raise UserError(f"{repository} on the hub has no branch, tag or commit {revision}.") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise UserError(
-            f"{name} is neither a folder here nor a model that you may read on the hub. "
-            "Check the spelling; for a private model, set HF_TOKEN."
-        ) from None
-    except (OSError, errors.HTTPError, errors.XetDownloadError) as error:
-        reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        raise UserError(
-            f"{name} is not a folder here, and fetching it from the hub failed ({reason}). "
-            "Check the spelling and the network."
-        ) from None
 
 
-@contextmanager
-def _open_archive(archive: Path, origin: str) -> Iterator[dict[PurePosixPath, _Member]]:
-    """Its files by name, without links. The format is told from the content, since a URL need not name it."""
-    if tarfile.is_tarfile(archive):
-        with tarfile.open(archive) as tar:
-            yield {PurePosixPath(m.name): _Member(m.size, partial(tar.extractfile, m)) for m in tar if m.isfile()}
-    elif zipfile.is_zipfile(archive):
-        with zipfile.ZipFile(archive) as zipped:
-            yield {PurePosixPath(m.filename): _Member(m.file_size, partial(zipped.open, m)) for m in zipped.infolist()}
-    else:
-        raise UserError(f"{origin} is not a whole zip or tar archive. {_FORMS}")
-
-
-def _model_in(members: dict[PurePosixPath, _Member], origin: str) -> dict[str, _Member]:
-    folders = sorted(name.parent for name in members if name.name == packed.DESCRIPTION)
+def _model_files(sizes: dict[PurePosixPath, int], origin: str) -> set[PurePosixPath]:
+    """Those beside the description, whatever their names: a plugin's kind of model has files of its own."""
+    folders = sorted(name.parent for name in sizes if name.name == packed.DESCRIPTION)
     if not folders:
         raise UserError(
             f"{origin} is not a packed model: it has no {packed.DESCRIPTION}. "
@@ -192,22 +144,19 @@ def _model_in(members: dict[PurePosixPath, _Member], origin: str) -> dict[str, _
         )
     if len(folders) > 1:
         raise UserError(f"{origin} holds several models: {name_some(map(str, folders))}. Unpack it and name one.")
-    model = {name: member for name in MODEL_FILES if (member := members.get(folders[0] / name))}
-    if sum(member.size for member in model.values()) > LARGEST_MODEL_GB * 1e9:
+    model = {name for name in sizes if name.parent == folders[0] and name.name[:1] not in ("", ".")}
+    if sum(sizes[name] for name in model) > LARGEST_MODEL_GB * 1e9:
         raise UserError(f"{origin} unpacks to over {LARGEST_MODEL_GB} GB. If you trust it, unpack it yourself.")
     return model
 
 
 def _unpack(archive: Path, folder: Path, origin: str) -> None:
-    """Only a model's own files are written, under names of our choice and not the archive's."""
-    try:
-        with _open_archive(archive, origin) as members, replacing(folder) as scratch:
-            scratch.mkdir()
-            for name, member in _model_in(members, origin).items():
-                source = member.open()
-                assert source is not None
-                with source, (scratch / name).open("wb") as target:
-                    shutil.copyfileobj(source, target)
-    # RuntimeError is zipfile's for a password or an unknown compression.
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError) as error:
-        raise UserError(f"Cannot unpack {origin} ({error}). Copy or pack the model again.") from None
+    """The folders in the archive's names are dropped, so nothing can land outside ``folder``."""
+    advice = f"Copy or pack the model again. {_FORMS}"
+    with open_archive(archive, advice, origin) as members:
+        sizes = {member.name: member.size for member in members}
+    model = _model_files(sizes, origin)
+    with open_archive(archive, advice, origin) as members, replacing(folder) as scratch:
+        for member in members:
+            if member.name in model:
+                member.save(scratch / member.name.name)

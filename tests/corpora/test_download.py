@@ -5,7 +5,7 @@ import pytest
 from espnet_ext.corpora.download import fetch_folder
 from espnet_ext.errors import UserError
 
-CONTENT = bytes(range(256)) * 40
+CONTENT = bytes(range(256)) * 400
 
 
 @pytest.fixture
@@ -28,13 +28,13 @@ def test_only_the_unpacked_folder_is_left_and_progress_goes_to_stderr(url, tmp_p
 
 @pytest.mark.parametrize("honours_ranges", [True, False])
 def test_a_cut_download_carries_on(server, url, tmp_path, honours_ranges):
-    server.cut_at, server.honours_ranges = 4000, honours_ranges
-    with pytest.raises(UserError, match="closed after 4000 of .* same command again"):
+    server.cut_at, server.honours_ranges = 70000, honours_ranges
+    with pytest.raises(UserError, match="70000 bytes read.* same command again"):
         fetch_folder(url, tmp_path / "s1")
     assert visible_files(tmp_path) == [".partial.s1.zip"]
     server.cut_at = None
     fetch_folder(url, tmp_path / "s1")
-    assert server.requests == [("s1.zip", None), ("s1.zip", "bytes=4000-")]
+    assert server.requests == [("s1.zip", None), ("s1.zip", "bytes=65536-")]  # after the last whole block
     assert (tmp_path / "s1/clip.mpg").read_bytes() == CONTENT
 
 
@@ -54,7 +54,7 @@ def test_a_kill_while_unpacking_or_an_archive_fetched_by_hand(server, url, tmp_p
 
 
 def test_a_missing_file(server, tmp_path):
-    with pytest.raises(UserError, match=r"s2\.zip: HTTP Error 404.*--corpus DIR"):
+    with pytest.raises(UserError, match=r"s2\.zip \(404 Not Found.*--corpus DIR"):
         fetch_folder(f"{server.url}/s2.zip", tmp_path / "s2")
 
 

@@ -106,8 +106,11 @@ def test_a_replaced_archive_is_not_taken_for_the_old_one():
         assert (locate_model("model.zip") / "tokens.txt").read_bytes() == tokens
 
 
-def test_only_a_models_own_files_are_unpacked_and_only_into_the_cache(tmp_path):
-    others = {"../../escaped": b"x", str(tmp_path / "absolute"): b"x", "code.py": b"x", "__MACOSX/._model.json": b"x"}
+def test_only_the_files_beside_the_description_are_unpacked_and_only_into_the_cache(tmp_path):
+    others = {"../../escaped": b"x", str(tmp_path / "absolute"): b"x", ".hidden": b"x", "__MACOSX/._model.json": b"x"}
+    link = zipfile.ZipInfo("link")
+    link.external_attr = 0o120777 << 16
+    others |= {"below/file": b"x", "..": b"x", link: b"model.json"}
     Path("model.zip").write_bytes(zipped(MODEL | others))
     with tarfile.open("model.tar", "w") as archive:
         archive.add(GOLDEN, "../..")
@@ -117,6 +120,19 @@ def test_only_a_models_own_files_are_unpacked_and_only_into_the_cache(tmp_path):
     for name in ("model.zip", "model.tar"):
         assert files_in(locate_model(name)) == MODEL
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "model.tar", "model.zip"]
+
+
+def test_a_plugins_own_files_are_unpacked():
+    files = MODEL | {"centroids.npy": b"x"}
+    Path("model.zip").write_bytes(zipped({f"best/{name}": content for name, content in files.items()}))
+    assert files_in(locate_model("model.zip")) == files
+
+
+def test_the_checksum_at_the_end_of_a_tar_gz_is_verified():
+    archive = Path(shutil.make_archive("model", "gztar", GOLDEN))
+    archive.write_bytes(archive.read_bytes()[:-8] + bytes(8))
+    with pytest.raises(UserError, match="is damaged .CRC check failed"):
+        locate_model(archive)
 
 
 def test_pickled_weights_are_not_run():
@@ -135,7 +151,7 @@ def test_pickled_weights_are_not_run():
     [
         (b"<html>Please log in</html>", "not a whole zip or tar"),
         (zipped(MODEL)[:-100], "not a whole zip or tar"),
-        (zipped(MODEL).replace(b"<blank>", b"<bleak>"), "Cannot unpack"),
+        (zipped(MODEL).replace(b"<blank>", b"<bleak>"), "is damaged .Bad CRC"),
         (zipped({"meta.yaml": b""}), "has no model.json"),
         (zipped({"a/model.json": b"", "b/model.json": b""}), "several models: a, b"),
     ],

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from espnet_ext.downloads import hub_failures
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json
 from espnet_ext.text.whisper_tokens import ADDED, GENERATION, MERGES, TOKENIZER, VOCABULARY
@@ -69,7 +70,7 @@ def _from_hub(name: str, weights: bool) -> Path:
         log.info("Fetched %s of %s.", file, repository)
         return path
 
-    try:
+    with hub_failures(name):
         if (config := fetch(CONFIG)) is None:
             raise UserError(f"{name} on the hub is not a Whisper saved by transformers: it has no {CONFIG}.")
         _check_is_whisper(config.parent, name)
@@ -82,16 +83,3 @@ def _from_hub(name: str, weights: bool) -> Path:
             for part in _parts(first):
                 fetch(part)
         return config.parent
-    except errors.RevisionNotFoundError:
-        raise UserError(f"{repository} on the hub has no branch, tag or commit {revision}.") from None
-    except (errors.RepositoryNotFoundError, errors.HFValidationError):
-        raise UserError(
-            f"{name} is neither a folder here nor a model that you may read on the hub. "
-            "Check the spelling (as in openai/whisper-small); for a private model, set HF_TOKEN."
-        ) from None
-    except (OSError, errors.HTTPError, errors.XetDownloadError) as error:
-        reason = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
-        raise UserError(
-            f"{name} is not a folder here, and fetching it from the hub failed ({reason}). "
-            "Check the spelling and the network, or give a folder with a copy of the model."
-        ) from None
