@@ -115,8 +115,9 @@ def _video_span(frames: np.ndarray, damage: Damage, sources: Sources) -> np.ndar
             return _occlude(span, damage)
         case "drop":  # as a player does: the last picture that arrived stays, and before the first there is black
             return frames[damage.start - 1] if damage.start else np.zeros_like(span)
-        case _:
+        case "shift":
             return frames[_delayed(damage).clip(0, len(frames) - 1)]
+    raise ValueError(f"{damage.kind} is not a kind of video distortion")
 
 
 def _audio_span(sound: np.ndarray, damage: Damage, sources: Sources) -> np.ndarray:
@@ -132,10 +133,11 @@ def _audio_span(sound: np.ndarray, damage: Damage, sources: Sources) -> np.ndarr
             wanted = _delayed(damage)
             found = wanted.clip(0, len(sound) - 1)
             return sound[found] * (found == wanted)[:, None]
-        case _:
+        case kind if kind in ADDED_SOUNDS:
             # Against the whole utterance's level, so that a span that falls in a pause is no quieter than another.
             level = _level(sound) * 10 ** (-damage.amount / 20)
             return span + level * _unit_noise(damage, sources).reshape(span.shape) if level else span
+    raise ValueError(f"{damage.kind} is not a kind of audio distortion")
 
 
 def _chain(donors: Sequence[np.ndarray], damage: Damage) -> np.ndarray:

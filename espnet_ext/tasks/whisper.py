@@ -1,7 +1,6 @@
 """The ESPnet task that trains Whisper on audio, or its gated attention over lips, or its slide encoder."""
 
 import argparse
-import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,8 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, Strict
 
 from espnet_ext.augment.curriculum import Curriculum, Example
 from espnet_ext.config import Settings, parse_settings
-from espnet_ext.datadir.tables import write_table
-from espnet_ext.errors import UserError, name_some
+from espnet_ext.errors import UserError
 from espnet_ext.lips.store import CropStore
 from espnet_ext.lips.view import View
 from espnet_ext.models.slide_encoders import slide_encoder_choices
@@ -24,6 +22,7 @@ from espnet_ext.slides.sampling import SlideSampler, SlideSampling
 from espnet_ext.tasks import clip_arguments
 from espnet_ext.tasks.arguments import check_optimiser
 from espnet_ext.tasks.distorted_clips import DistortedClips, Noise
+from espnet_ext.tasks.feasibility import leave_out
 from espnet_ext.tasks.trainer import SafeTrainer
 from espnet_ext.tasks.video_encoder import load_video_encoder, read_reader_weights
 from espnet_ext.tasks.whisper_clips import (
@@ -37,8 +36,6 @@ from espnet_ext.tasks.whisper_clips import (
 from espnet_ext.tasks.whisper_weights import find_parts, read_layout, read_parts
 from espnet_ext.text.whisper_tokens import WhisperTokens
 
-# Past this share the corpus is at fault, not a few clips.
-MAX_LEFT_OUT_SHARE = 0.2
 _GATES = (".attn_gate", ".ff_gate")
 _ANY_WIDTH = 384  # to check a slide encoder's settings with
 _NOT_FOLLOWED = {
@@ -125,22 +122,12 @@ def _view(args: argparse.Namespace, plan: _Plan, start: Layout) -> View | None:
 def _usable(
     listed: list[Example], store: CropStore, transcripts: Transcripts, mode: str, report: Path | None
 ) -> list[Example]:
-    """The others are logged and listed in ``report``."""
     reasons = {
         each.id: transcripts.why_unfit(each) if store.has_sound(each.clip) else "has no sound" for each in listed
     }
     left_out = {name: reason for name, reason in reasons.items() if reason}
-    if report:
-        write_table(report, left_out)
-    summary = (
-        f"{len(left_out)} of {len(listed)} {mode} examples are too long for Whisper or have no sound "
-        f"({name_some(left_out)}; all are in {report})."
-    )
-    if len(left_out) > MAX_LEFT_OUT_SHARE * len(listed):
-        raise UserError(f"{summary} Cut the recordings into sentences, and check their sound.")
-    if left_out:
-        logging.warning("%s They are left out of the loss.", summary)
-    return [each for each in listed if each.id not in left_out]
+    fault = f"{mode} examples are too long for Whisper or have no sound"
+    return leave_out(listed, left_out, report, fault, "Cut the recordings into sentences, and check their sound.")
 
 
 def _speed_up(optimiser: torch.optim.Optimizer, parameters: list[torch.nn.Parameter], factor: float) -> None:

@@ -94,6 +94,12 @@ def test_a_shift_moves_either_stream_by_whole_frames():
     assert out.samples[::640][43:].tolist() == [44, 49, 50, 0, 0, 0, 0]
 
 
+@pytest.mark.parametrize(("stream", "kind"), [("video", "flicker"), ("video", "babble"), ("audio", "blur")])
+def test_an_unknown_kind_fails(stream, kind):
+    with pytest.raises(ValueError, match=f"{kind} is not a kind of {stream} distortion"):
+        apply_damage(CLIP, [Damage(stream, kind, 0, 10, amount=4)], SOURCES)
+
+
 def test_eta_is_the_share_of_utterances_split_evenly_between_the_streams():
     counts = np.bincount([run("eta70_mu20", seed).condition for seed in range(2000)], minlength=4)
     assert counts / 2000 == pytest.approx([0.3, 0.35, 0.35, 0], abs=0.03)
