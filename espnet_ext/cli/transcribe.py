@@ -14,33 +14,23 @@ import json
 import logging
 import time
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from espnet_ext.datadir.region import parse_region
 from espnet_ext.errors import ClipError, UserError, find_repeated, name_some
 from espnet_ext.files import read_text
 from espnet_ext.outputs import OutputFile, names_folder
 
 if TYPE_CHECKING:
-    from espnet_ext.datadir.utterance import Region
-    from espnet_ext.inference.file_recogniser import FileRecogniser
-    from espnet_ext.talk.journal import Journal
     from espnet_ext.talk.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
 
 SUBTITLES = ("srt", "vtt")
 FORMATS = ("text", *SUBTITLES, "json")
-LONG_FOR_A_SENTENCE_S = 60
 _ENDINGS = {"text": "txt"}  # of the formats that are not named after theirs
 _NO_SETTINGS = ("files", "output", "device", "run_verb")  # the arguments that do not change a recording's result
-
-
-class _Result(NamedTuple):
-    fields: dict[str, Any]  # of its row in the JSON; "subtitles" is their file's text
-    notes: Sequence[str]
-    length_s: float
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +53,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
     parser.add_argument("--beam_size", type=int, metavar="N", help="1 is fastest (default: the model's own)")
     parser.add_argument(
-        "--script", choices=("simplified", "traditional"), default="simplified", help="of Chinese (default: simplified)"
+        "--script",
+        choices=("simplified", "traditional"),
+        help="of Chinese (default: a packed model's own, or simplified)",
     )
 
     whisper = parser.add_argument_group("for a Whisper")
@@ -91,13 +83,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="whether the videos are already cropped to the mouth (default: as in the model's training)",
     )
 
-    sentences = parser.add_argument_group("for a model of vsr1, avsr1 or hmm1")
+    sentences = parser.add_argument_group("for a packed model")
     sentences.add_argument(
         "--split", action="store_true", help="split text and JSON at pauses too, however short the file is"
     )
     search = sentences.add_mutually_exclusive_group()
-    search.add_argument("--fast", action="store_true", help="search with low precision and pruning (not hmm1)")
-    search.add_argument("--greedy_ctc", action="store_true", help="take the best CTC path, with no search (not hmm1)")
+    search.add_argument("--fast", action="store_true", help="search with low precision and pruning (vsr1, avsr1)")
+    search.add_argument(
+        "--greedy_ctc", action="store_true", help="take the best CTC path, with no search (vsr1, avsr1)"
+    )
 
 
 def _ids(files: Sequence[Path]) -> list[str]:
@@ -114,7 +108,7 @@ def _slides_file(args: argparse.Namespace) -> Path | None:
 def _check(args: argparse.Namespace) -> None:
     slides = _slides_file(args)
     if args.landmarks and len(args.files) > 1:
-        raise UserError("--landmarks belongs to one video. Give one file, or decode a data folder with a recipe.")
+        raise UserError("--landmarks belongs to one video. Give one file, or a data folder to avsr decode.")
     if args.landmarks and not args.landmarks.is_file():
         raise UserError(f"The landmarks file {args.landmarks} is missing.")
     if slides and not slides.exists():
@@ -123,6 +117,8 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError(f"{args.terms} is missing. Give --terms a file with one term a line.")
     if args.track is not None and args.track < 1:
         raise UserError("--track counts from 1.")
+    if args.region:
+        parse_region(args.region)
 
 
 def _settings(args: argparse.Namespace) -> object:
@@ -164,103 +160,28 @@ def _ending(args: argparse.Namespace) -> str:
     return Path(args.output).suffix.lower()[1:] if args.output and not names_folder(args.output) else ""
 
 
-def _check_model(args: argparse.Namespace, model: Path) -> None:
-    """Refuses a wrong folder, or an option that it has no use for, before the slow imports."""
-    from espnet_ext.inference.packed import AVDescription, is_hmm, is_whisper, read_description
-
-    if is_whisper(model):
-        if args.fast or args.greedy_ctc:
-            raise UserError("--fast and --greedy_ctc are for models of vsr1 and avsr1. Give a Whisper --beam_size 1.")
-        return
-    description = None if is_hmm(model) else read_description(model)
-    if args.language or args.terms or _slides_file(args):
-        raise UserError(
-            f"--language, --slides and --terms are for a Whisper, and {args.model} is not one. Leave them out."
-        )
-    if description is None:
-        if args.fast or args.greedy_ctc or args.beam_size is not None:
-            raise UserError(
-                f"--beam_size, --fast and --greedy_ctc are for networks, and {args.model} is an HMM. "
-                "Leave them out: its own search is in its model.json."
-            )
-        return
-    streams = description.choose_streams(args.streams)
-    if isinstance(description, AVDescription) and description.streams not in ("both", streams):
-        log.warning("The model is meant for %s alone, and may read the other stream badly.", description.streams)
-
-
 def _load(args: argparse.Namespace) -> "Transcriber":
-    from espnet_ext.talk.hardware import locate_or_choose
+    from espnet_ext.talk.transcriber import load
 
-    model = locate_or_choose(args.model, args.device)
     search: dict[str, Any] = {name: True for name in ("fast", "greedy_ctc") if getattr(args, name)}
     if args.beam_size is not None:
         search["beam_size"] = args.beam_size
-    _check_model(args, model)
-    from espnet_ext.talk.transcriber import Transcriber
-
-    return Transcriber.load(model, args.device, args.language, args.script, args.streams, **search)
+    return load(args.model, args.device, args.language, args.script, args.streams, **search)
 
 
-def _is_one_sentence(args: argparse.Namespace, file: Path) -> bool:
-    from espnet_ext.inference.file_recogniser import LONGEST_UTTERANCE_S
-    from espnet_ext.media.long_sound import read_outline
-
-    return args.format not in SUBTITLES and not args.split and read_outline(file).length_s <= LONGEST_UTTERANCE_S
-
-
-class _Batch:
-    """Reads recordings, and keeps each one's result on disk until it is written."""
-
-    def __init__(self, args: argparse.Namespace, transcriber: "Transcriber", region: "Region | None") -> None:
-        self._args, self._transcriber, self._region = args, transcriber, region
-        self._settings = _settings(args)
-        self._journals: list[Journal] = []
-        self.read_s = 0.0
-
-    def row(self, name: str, file: Path) -> dict[str, Any]:
-        try:
-            fields, notes, length_s = self._read(file)
-        except ClipError as error:
-            log.error("%s: %s", name, error)
-            return {"id": name, "text": "", "error": str(error)}
-        self.read_s += length_s
-        for note in notes:
-            log.warning("%s: %s", name, note)
-        return {"id": name, **fields}
-
-    def discard_progress(self) -> None:
-        self._transcriber.discard_progress()
-        while self._journals:
-            self._journals.pop().discard()
-
-    def _read(self, file: Path) -> _Result:
-        args = self._args
-        if self._transcriber.sentence_recogniser and _is_one_sentence(args, file):
-            return self._read_sentence(file, self._transcriber.sentence_recogniser)
-        slides = args.slides is None or _slides_file(args) or False
-        talk = self._transcriber.transcribe(
-            file, slides, self._region, args.landmarks, args.mouth, terms=args.terms, track=args.track
-        )
-        if args.format not in SUBTITLES:
-            return _Result(talk.as_json(), talk.notes, talk.length_s)
-        from espnet_ext.subtitles.formats import as_srt, as_vtt
-
-        subtitles = (as_srt if args.format == "srt" else as_vtt)(talk.cues())
-        return _Result({"text": talk.text, "subtitles": subtitles}, talk.notes, talk.length_s)
-
-    def _read_sentence(self, file: Path, recogniser: "FileRecogniser") -> _Result:
-        from espnet_ext.inference.file_recogniser import Recognition
-        from espnet_ext.talk.journal import open_journal
-
-        args = self._args
-        read = partial(recogniser.recognise, file, args.streams, self._region, args.landmarks, args.mouth, args.track)
-        with open_journal(file, self._settings) as journal:
-            self._journals.append(journal)
-            text, streams, notes, length_s = journal.recall("sentence", Recognition, read)
-        if length_s > LONG_FOR_A_SENTENCE_S:
-            notes = (*notes, "The file was read as one sentence. If it holds several, add --split.")
-        return _Result({"text": text} | ({} if recogniser.reads_only_lips else {"streams": streams}), notes, length_s)
+def _row(args: argparse.Namespace, transcriber: "Transcriber", name: str, file: Path) -> dict[str, Any]:
+    """Of the JSON; "subtitles" is their file's text."""
+    slides, split = args.slides and (_slides_file(args) or False), args.split or args.format in SUBTITLES
+    region = parse_region(args.region) if args.region else None
+    try:
+        result = transcriber.transcribe(file, slides, region, args.landmarks, args.mouth, args.terms, args.track, split)
+    except ClipError as error:
+        log.error("%s: %s", name, error)
+        return {"id": name, "text": "", "error": str(error)}
+    for note in result.notes:
+        log.warning("%s: %s", name, note)
+    subtitles = {"srt": result.as_srt, "vtt": result.as_vtt}.get(args.format)
+    return {"id": name, **result.as_json(), **({"subtitles": subtitles()} if subtitles else {})}
 
 
 def _formatted(rows: list[dict[str, Any]], form: str) -> str:
@@ -303,19 +224,18 @@ def _write(output: OutputFile, rows: list[dict[str, Any]], form: str) -> bool:
 
 
 def run(args: argparse.Namespace) -> int:
-    from espnet_ext.datadir.region import parse_region
-
     args.format = args.format or (_ending(args) if _ending(args) in FORMATS else "text")
     _check(args)
-    region = parse_region(args.region) if args.region else None
     if not (plan := _plan(args)):
         return 0
-    went_well = True
+    went_well, read_s = True, 0.0
     with _load(args) as transcriber:
-        batch, started = _Batch(args, transcriber, region), time.perf_counter()
+        started = time.perf_counter()
         for output, files in plan:
-            went_well &= _write(output, [batch.row(name, file) for name, file in files.items()], args.format)
-            batch.discard_progress()
-        if batch.read_s:
-            log.info("Read %.1f s, real-time factor %.2f", batch.read_s, (time.perf_counter() - started) / batch.read_s)
+            rows = [_row(args, transcriber, name, file) for name, file in files.items()]
+            went_well &= _write(output, rows, args.format)
+            read_s += sum(row.get("length_s", 0) for row in rows)
+            transcriber.discard_progress()
+        if read_s:
+            log.info("Read %.1f s, real-time factor %.2f", read_s, (time.perf_counter() - started) / read_s)
     return int(not went_well)

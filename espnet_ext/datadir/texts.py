@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
+from espnet_ext.datadir.nbest import is_nbest, read_nbest
 from espnet_ext.datadir.sheet import HEADINGS, KALDI, Sheet, Table, heading_key, is_formula_error
 from espnet_ext.datadir.tables import Row, as_table, parse_rows
 from espnet_ext.errors import UserError, find_repeated
@@ -37,6 +38,8 @@ def read_texts(path: Path, known: Collection[str] = (), column: str = "hypothesi
 
 
 def read_text_rows(path: Path, known: Collection[str] = (), column: str = "hypothesis") -> list[Row]:
+    if is_nbest(path):
+        return [Row(line=line, id=key, value=nbest[0].text) for key, (line, nbest) in read_nbest(path).items()]
     known = set(known)
     headings = {"text": HEADINGS["text"], **_SIDES} if column in _SIDES else {column: HEADINGS[column]}
     table = Table(path, _IDS | headings, headings.keys())

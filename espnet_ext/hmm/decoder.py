@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from espnet_ext.hmm.graph import Graph
 from espnet_ext.hmm.lattice import Lattice
 from espnet_ext.hmm.model import Hmm, joint_scores
 from espnet_ext.hmm.reliability import Weigher
-from espnet_ext.hmm.search import search
+from espnet_ext.hmm.search import Trellis, search
 from espnet_ext.text.normalise import HAN
 
 _BETWEEN_HAN = re.compile(f"(?<={HAN.pattern}) (?={HAN.pattern})")
@@ -74,13 +75,33 @@ class Decoder:
             self.graph, search(self.graph, self._weights, scores, self._beam, self.settings.most_tokens).best_arcs()
         )
 
-    def best_with_confidences(self, scores: np.ndarray) -> tuple[Path, list[float]]:
-        """A word's confidence is the lattice's posterior that it starts at about that time."""
+    def decode(self, scores: np.ndarray, nbest: int, confidences: bool) -> tuple[list[Path], list[float] | None]:
+        """The best paths with distinct words, and if wanted the confidence of each word of the first."""
         graph, weights = self.graph, self._weights
         trellis = search(graph, weights, scores, self._beam, self.settings.most_tokens)
-        path = Path(graph, trellis.best_arcs())
+        paths = [Path(graph, trellis.best_arcs())]
+        if nbest > 1 and trellis.end >= 0:
+            found = Lattice.of(trellis, graph, weights, scores, self._beam).best_paths(trellis, graph, weights, scores)
+            others = (path for arcs in found if (path := Path(graph, arcs)).texts() != paths[0].texts())
+            paths += list(islice(others, nbest - 1))
+        return paths, self._confidences(paths[0], trellis, scores) if confidences else None
+
+    def scores_of(self, path: Path, scores: np.ndarray) -> tuple[float, dict[str, float]]:
+        """Its log weight, and the parts of that. ``penalty`` is taken off for each word."""
+        states, settings = path.states(), self.settings
+        total = float(self._weights[path.arcs].sum() + scores[np.arange(len(states)), states].sum(dtype=float))
+        lm, words = float(self.graph.log_probs[path.arcs].sum()), int((self.graph.labels[path.arcs] >= 0).sum())
+        return total, {
+            "acoustic": total - settings.lm_weight * lm + settings.penalty * words,
+            "lm": lm,
+            "length": words,
+        }
+
+    def _confidences(self, path: Path, trellis: Trellis, scores: np.ndarray) -> list[float]:
+        """A word's is the lattice's posterior that it starts at about that time."""
+        graph, weights = self.graph, self._weights
         if trellis.end < 0:
-            return path, [0.0] * len(path.texts())
+            return [0.0] * len(path.texts())
         lattice = Lattice.of(trellis, graph, weights, scores, _CONFIDENCE_BEAM)
         starts = graph.labels[lattice.arcs] >= 0
         labels, steps = graph.labels[lattice.arcs[starts]], lattice.frames[starts]  # the steps never fall
@@ -90,4 +111,4 @@ class Decoder:
             step = round(word.start_s * RATE)
             near = slice(*np.searchsorted(steps, [step - _SAME_START_STEPS, step + _SAME_START_STEPS + 1]))
             confidences.append(min(1.0, float(posteriors[near][labels[near] == label].sum())))
-        return path, confidences
+        return confidences

@@ -1,7 +1,10 @@
 """Lattices of states: the paths of a search that come near the best, and sums over them."""
 
+import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from itertools import count
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import njit
@@ -46,6 +49,36 @@ class Lattice:
         log_weights = scale * (weights[self.arcs] + self._pick(scores))
         earned = np.zeros(len(self.arcs)) if accuracies is None else self._pick(accuracies)
         return Expectation(*_forward_backward(self.sources, self.targets, log_weights, earned))
+
+    def best_paths(
+        self, trellis: Trellis, graph: Graph, weights: np.ndarray, scores: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """The arcs of the best path for each sequence of words, the best first.
+
+        A* from the end: the trellis knows the best way from the start to each token.
+        """
+        log_weights, labels = weights[self.arcs] + self._pick(scores), graph.labels[self.arcs]
+        by_target = np.argsort(self.targets, kind="stable")
+        firsts = np.searchsorted(self.targets[by_target], np.arange(len(trellis.nodes) + 1))
+        order, seen = count(), set()
+        # Minus the best total, a tie-break, the token, the weight from there on, its words, and its arcs as a chain.
+        heap: list[Any] = [(0.0, next(order), trellis.end, 0.0, (), None)]
+        while heap:
+            _, _, token, rest, words, chain = heapq.heappop(heap)
+            if (token, words) in seen:
+                continue
+            seen.add((token, words))
+            for link in by_target[firsts[token] : firsts[token + 1]]:
+                source, longer = self.sources[link], rest + log_weights[link]
+                said = (labels[link], *words) if labels[link] >= 0 else words
+                entry = (-longer - trellis.scores[source], next(order), source, longer, said, (self.arcs[link], chain))
+                heapq.heappush(heap, entry)
+            if token == 0:
+                arcs = []
+                while chain:
+                    arc, chain = chain
+                    arcs.append(arc)
+                yield np.array(arcs)
 
     def by_state(self, by_link: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """(frames, states): the sum over the links that take that frame in that state."""

@@ -7,9 +7,8 @@ from typing import Literal, Self
 from espnet_ext.config import Settings, parse_settings
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, replacing, write_json
-from espnet_ext.hmm.decoder import Decoder, SearchSettings
+from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.hmm.features import STREAMS, FeatureSettings
-from espnet_ext.hmm.graph import compile_graph
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.model import Hmm
 from espnet_ext.hmm.reliability import Weigher
@@ -57,9 +56,6 @@ class PackedHmm:
     def read(cls, folder: Path) -> Self:
         path = folder / DESCRIPTION
         description = parse_settings(Description, read_json(path), path)
-        for key, known in (("format_version", FORMAT_VERSION), ("geometry_version", GEOMETRY_VERSION)):
-            if (found := getattr(description, key)) != known:
-                raise UserError(f"{path} has {key} {found}, and this release reads {known}. Upgrade the package.")
         lexicon, grammar = Lexicon.read(folder / LEXICON), WordGraph.read(folder / GRAMMAR)
         if lacking := [word for word in grammar.words if word not in lexicon.pronunciations]:
             raise UserError(f"{folder / LEXICON} lacks {name_some(lacking)}, of {GRAMMAR}. Add them, or pack again.")
@@ -72,7 +68,3 @@ class PackedHmm:
         if weigher and len(model.streams) < len(STREAMS):
             raise UserError(f"{folder / WEIGHER} needs both streams, and {MODEL} has one. Pack again.")
         return cls(description, model, lexicon, grammar, weigher)
-
-    def decoder(self, search: SearchSettings | None = None) -> Decoder:
-        graph = compile_graph(self.grammar, self.lexicon, self.model.tree)
-        return Decoder(self.model, graph, search or self.description.search, self.weigher)

@@ -2,17 +2,29 @@
 
 from itertools import product
 from operator import not_
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from espnet_ext.config import Settings
+from espnet_ext.slides.settings import KINDS, Kind, PromptSettings
+from espnet_ext.text.script import Script
 
 Share = Annotated[float, Field(ge=0, le=1)]
 FAST_MARGIN = 6.0  # in log score: a fast search drops the hypotheses that are further behind the best
 
 
+SlideUse = Literal["prompt", "bias", "encoder"]
+
+
+class ScorerSettings(Settings):
+    weight: float
+    conf: dict[str, Any] = {}  # the arguments of its class, after the tokens
+
+
 class SearchSettings(Settings):
+    """Of vsr1 and avsr1."""
+
     beam_size: PositiveInt = 10
     ctc_weight: Share = 0.5
     lm_weight: NonNegativeFloat = 0.0
@@ -25,6 +37,7 @@ class SearchSettings(Settings):
     most_endings: PositiveInt | None = Field(default=None, exclude_if=not_)  # stop after this many, as fairseq does
     fast: bool = Field(default=False, exclude_if=not_)  # low precision and pruning
     fast_margin: PositiveFloat = Field(default=FAST_MARGIN, exclude_if=lambda margin: margin == FAST_MARGIN)
+    scorers: dict[str, ScorerSettings] = Field(default={}, exclude_if=not_)  # plugins, by name
 
 
 class Sweep(Settings):
@@ -51,3 +64,27 @@ class DecodeSettings(SearchSettings):
             base.model_copy(update={"ctc_weight": ctc_weight, "lm_weight": lm_weight, "penalty": penalty})
             for ctc_weight, lm_weight, penalty in dict.fromkeys(combinations)
         ]
+
+
+class BiasSettings(Settings):
+    threshold: float = 0.0  # log odds that a change must have beyond the usual: higher is more cautious
+
+
+class WhisperDecoding(Settings):
+    """What a recipe's inference config sets for every system."""
+
+    beam_size: PositiveInt = 5
+    length_penalty: float = 1.0  # a hypothesis's log-probability is divided by its length to this power
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
+    prompt: PromptSettings = PromptSettings()
+    bias: BiasSettings = BiasSettings()
+
+
+class WhisperSearch(WhisperDecoding):
+    """With what a system's name and its recipe decide."""
+
+    slide_use: SlideUse | None = None  # by default the slide encoder, if there is one, and else biasing
+    slide_texts: tuple[Kind, ...] = KINDS
+    lines_are_terms: bool = False  # or else terms are found in a slide's text
+    wants_slides: bool = True  # False if it did best without them
+    script: Script | None = None  # of Chinese

@@ -11,7 +11,7 @@ from espnet_ext.errors import name_some
 from espnet_ext.files import read_json
 from espnet_ext.report.history import CHECKPOINTS, History, read_history
 from espnet_ext.report.run import Run
-from espnet_ext.systems.shared.decoding import digest_networks
+from espnet_ext.systems.shared.networks import digest_networks
 
 log = logging.getLogger(__name__)
 

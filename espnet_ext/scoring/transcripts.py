@@ -1,12 +1,18 @@
 """A system's output: a Kaldi text file, with optional confidences in ``<name>.conf`` beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from pathlib import Path
 
+import numpy as np
+
+from espnet_ext.datadir.nbest import is_nbest, read_nbest
 from espnet_ext.datadir.tables import read_table, write_table
 from espnet_ext.datadir.texts import read_texts
 from espnet_ext.errors import UserError
+
+_NEGLIGIBLE = 1e-4  # a hypothesis with a smaller share of the probability changes no confidence enough to matter
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,17 @@ class Transcript:
                 raise ValueError(f"the confidence {value} is out of range")
 
 
+def agreement(nbest: Sequence[Sequence[Hashable]], log_scores: Sequence[float]) -> list[float]:
+    """For each unit of the first hypothesis, the share of the list's probability that agrees with it."""
+    shares = np.exp(np.array(log_scores) - max(log_scores))
+    agreeing = np.zeros(len(nbest[0]))
+    for units, share in zip(nbest, shares / shares.sum(), strict=True):
+        if share > _NEGLIGIBLE:
+            for start, _, length in SequenceMatcher(None, nbest[0], units, autojunk=False).get_matching_blocks():
+                agreeing[start : start + length] += share
+    return agreeing.clip(0, 1).tolist()
+
+
 def has_confidences(transcripts: Mapping[str, Transcript]) -> bool:
     """Whether every transcript that has text also has confidences."""
     return all(each.confidences is not None or not each.text.strip() for each in transcripts.values())
@@ -36,6 +53,14 @@ def confidence_path(path: Path) -> Path:
 
 
 def read_transcripts(path: Path) -> dict[str, Transcript]:
+    if is_nbest(path):
+        return {
+            key: Transcript(
+                nbest[0].text,
+                tuple(agreement(["".join(each.text.split()) for each in nbest], [each.score for each in nbest])),
+            )
+            for key, (_, nbest) in read_nbest(path).items()
+        }
     transcripts = {key: Transcript(text) for key, text in read_texts(path).items()}
     sibling = confidence_path(path)
     if not sibling.exists():

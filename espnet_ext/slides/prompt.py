@@ -1,14 +1,12 @@
 """A slide as Whisper's prompt: its terms in a row, the least valuable left out when they do not all fit."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from espnet_ext.config import Settings
+from espnet_ext.slides.settings import Form, PromptSettings
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.terms import slide_terms
 from espnet_ext.text.whisper_tokens import WhisperTokens
-
-Form = Literal["paper", "closed", "labelled"]
 
 # What stands before the terms, between them and after them. Whisper takes a prompt for the speech before the clip,
 # so all forms but the paper's bring that speech to an end.
@@ -22,10 +20,6 @@ _IN_ENGLISH: dict[Form, tuple[str, str, str]] = {
     "closed": ("", ", ", "."),
     "labelled": ("Keywords: ", ", ", "."),
 }
-
-
-class PromptSettings(Settings):
-    form: Form = "closed"
 
 
 class Prompt(NamedTuple):

@@ -60,6 +60,13 @@ class Change(NamedTuple):
         return self.start < other.end and other.start < self.end
 
 
+def respelt(transcript: str, changes: Iterable[Change]) -> str:
+    """No two changes may overlap."""
+    for change in sorted(changes, key=lambda change: -change.start):
+        transcript = transcript[: change.start] + change.written + transcript[change.end :]
+    return transcript
+
+
 def propose(transcript: str, glossary: Glossary, language: str) -> list[Change]:
     """Each respelling of a span that sounds like a term. The cues that need the audio or the whole talk are 0."""
     script, matches = script_of([transcript]), _best_aligned(glossary.matches(transcript))

@@ -3,16 +3,17 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 from espnet_ext.errors import UserError
 from espnet_ext.slides.folder import keep_or_write
+from espnet_ext.slides.settings import KINDS, Kind
 from espnet_ext.slides.slide import Slide
+from espnet_ext.slides.terms import slide_terms
 from espnet_ext.slides.text_file import read_slide
-
-Kind = Literal["ocr", "keywords", "summary"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+from espnet_ext.text.script import Script, script_of
 
 
 class SlideTexts(NamedTuple):
@@ -22,6 +23,25 @@ class SlideTexts(NamedTuple):
 
     def of(self, kind: Kind) -> tuple[str, ...]:
         return self.slide.lines if kind == "ocr" else getattr(self, kind)
+
+    def only(self, kinds: Sequence[Kind]) -> "SlideTexts":
+        """With the summary among the keywords."""
+        keywords = tuple(word for kind in kinds if kind != "ocr" for word in self.of(kind))
+        return SlideTexts(self.slide if "ocr" in kinds else Slide(()), keywords)
+
+    def terms(self, lines_are_terms: bool = False) -> tuple[str, ...]:
+        return _terms(self, lines_are_terms)
+
+    def terms_in(self, script: Script, lines_are_terms: bool = False) -> tuple[str, ...]:
+        """None, unless the slide is in that script."""
+        return self.terms(lines_are_terms) if script_of([*self.slide.lines, *self.keywords]) == script else ()
+
+
+@lru_cache(maxsize=1024)
+def _terms(texts: SlideTexts, lines_are_terms: bool) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys([*(texts.slide.lines if lines_are_terms else slide_terms(texts.slide)), *texts.keywords])
+    )
 
 
 def is_supplied(slide: Path) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from espnet_ext.media.clock import FPS
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.slides.timeline import Timeline
-from espnet_ext.talk.transcript import SlideShown
+from espnet_ext.talk.transcription import SlideShown
 from espnet_ext.talk.windows import Span
 from espnet_ext.text.normalise import HAN
 from espnet_ext.text.script import Script, script_of
@@ -15,14 +15,15 @@ class Deck:
     def __init__(self, timeline: Timeline, start_s: float = 0.0, own_terms: Sequence[str] = ()) -> None:
         """``start_s``: when in the talk the timeline begins. ``own_terms``: the user's, which count throughout."""
         self._timeline, self._start_s, self._own_terms = timeline, start_s, own_terms
+        self.slides = timeline.slides
         slides = {timeline.name(index): terms for index, terms in enumerate(timeline.terms)}
         self._glossary = Glossary(slides, own_terms)
 
-    def glossary(self, span: Span) -> Glossary:
+    def glossary(self, span: Span | None = None) -> Glossary:
         """In which the slides on screen during the span count most, if they have times."""
-        timeline, (start_s, end_s) = self._timeline, (frame / FPS - self._start_s for frame in span)
-        if not timeline.timed:
+        if span is None or not self._timeline.timed:
             return self._glossary
+        timeline, (start_s, end_s) = self._timeline, (frame / FPS - self._start_s for frame in span)
         on_screen, nearby = timeline.on_screen(start_s, end_s), timeline.around(start_s, end_s)
         return self._glossary.showing(list(map(timeline.name, on_screen)), list(map(timeline.name, nearby)))
 

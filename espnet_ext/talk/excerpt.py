@@ -1,12 +1,11 @@
 """The sound and lips of a part of a long recording."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from espnet_ext.datadir.utterance import Region, Segment, Utterance
+from espnet_ext.datadir.utterance import Segment, Utterance
 from espnet_ext.errors import ClipError
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.extract import extract_lips
@@ -44,19 +43,15 @@ def read_samples(sound: SoundCursor, span: Span) -> np.ndarray:
 class LipSource:
     """Looks for the speaker afresh in each span, so the face may come, go and move between them."""
 
-    def __init__(
-        self, video: Path, picture_start_s: float, settings: CropSettings, region: Region | None, landmarks: Path | None
-    ) -> None:
-        self._video, self._settings, self._region, self._landmarks = video, settings, region, landmarks
+    def __init__(self, face: Utterance, picture_start_s: float, settings: CropSettings) -> None:
+        self._face, self._settings = face, settings
         self._first_frame = round(picture_start_s * FPS)
         self.problem: str | None = None  # why the latest span without lips had none
         self.notes: list[str] = []  # for the user, on damaged pictures in the spans that were read
 
     def read(self, span: Span) -> Lips | None:
         start, stop = max(span.start - self._first_frame, 0), span.stop - self._first_frame
-        name = self._video.stem
-        segment = Segment(name, start / FPS, stop / FPS)
-        utterance = Utterance(name, name, self._video, segment=segment, region=self._region, landmarks=self._landmarks)
+        utterance = replace(self._face, segment=Segment(self._face.id, start / FPS, stop / FPS))
         try:
             lips = extract_lips(utterance, self._settings)
         except ClipError as error:
@@ -65,7 +60,7 @@ class LipSource:
         if lips.damage_note:
             self.notes.append(lips.damage_note)
         if np.percentile(lips.frames[lips.face_found, ::4, ::4].std(axis=0), 98) < STILL:
-            self.problem = f"The only face in {self._video} does not move."
+            self.problem = f"The only face in {self._face.video} does not move."
             return None
         lacking = (start + self._first_frame - span.start, stop - start - len(lips.frames))
         frames = np.pad(as_stored(lips.frames), [lacking, (0, 0), (0, 0), (0, 0)], mode="edge")

@@ -48,7 +48,7 @@ def read_windows(
     before = None
     for index, current in enumerate(windows):
         languages: Sequence[str | None] = [reader.language] * len(current.stretches)
-        if reader.is_whisper and not reader.language:
+        if reader.can.languages and not reader.language:
             # With the next window in view, a switch is found even just before this one's end.
             ahead = [each for later in windows[index : index + 2] for each in guesses(later)]
             languages = choose_languages(ahead, before)

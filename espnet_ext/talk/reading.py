@@ -25,10 +25,10 @@ def read_window(
         return Passage(unread_s=[window.longest_hole([])[0]])
     found = reader.read(joined, glossary, language)
     hole_at_s, hole_s = window.longest_hole([word.start_s for word in found.words])
-    skipped = hole_s > LONGEST_WORD_S and (reader.is_whisper or not found.words)
+    skipped = hole_s > LONGEST_WORD_S and (reader.can.hallucinates or not found.words)
     if found.unread_s and not skipped:
         skipped, hole_at_s = True, window.place(found.unread_s[0], found.unread_s[0])[0]
-    if skipped and splits_left and reader.is_whisper and (parts := window.split(hole_at_s, reader.rule)):
+    if skipped and splits_left and reader.can.hallucinates and (parts := window.split(hole_at_s, reader.rule)):
         return join_passages(
             (part.extent, read_window(reader, part, excerpt, glossary, language, splits_left - 1)) for part in parts
         )

@@ -6,23 +6,11 @@ from itertools import accumulate, groupby, pairwise
 
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.talk.passage import Passage
-from espnet_ext.text.script import Script, to_script
+from espnet_ext.text.script import CHINESE, WIDE, Script, in_script
 
-CHINESE = ("zh", "yue")
-
-WIDE = "\u3001-\u30ff\u3400-\u9fff\uff01-\uff5e\U00020000-\U000323af"  # Han, kana and their punctuation
 _NARROW_MARK = re.compile(rf"(?<=[{WIDE}])(?:[,;:?!]|\.(?![.\w])|\.(?=[{WIDE}]))|[,;:?!](?= ?[{WIDE}])")
 _WIDE_MARKS = dict(zip(",;:?!.", "，；：？！。", strict=True))
 _NEEDLESS_SPACE = re.compile(rf"(?<=[{WIDE}]) (?=[{WIDE}])|(?<=[，；：？！。、]) ")
-
-
-def in_script(text: str, script: Script, terms: Collection[str] = ()) -> str:
-    """``terms`` are in that script already, and keep their spelling: the tables would make 干照光电 of 乾照光电."""
-    text = to_script(text, script)
-    spelt = {changed: term for term in terms if len(term) > 1 and (changed := to_script(term, script)) != term}
-    for changed in sorted(spelt, key=len, reverse=True):
-        text = text.replace(changed, spelt[changed])
-    return text
 
 
 def tidy_words(words: Sequence[Word], script: Script | None, terms: Collection[str] = ()) -> list[Word]:
@@ -38,7 +26,7 @@ def tidy_words(words: Sequence[Word], script: Script | None, terms: Collection[s
     return [word._replace(text=piece) for word, piece in zip(words, pieces, strict=True) if piece]
 
 
-def tidy_passage(passage: Passage, script: Script, terms: Collection[str] = ()) -> Passage:
+def tidy_passage(passage: Passage, script: Script | None, terms: Collection[str] = ()) -> Passage:
     """Each language by its own rules: Japanese keeps its characters. Words of no known language may be Chinese."""
     tidy = Passage()
     for language, pairs in groupby(zip(passage.words, passage.languages, strict=True), key=lambda pair: pair[1]):

@@ -1,99 +1,99 @@
-"""From a recorded talk to its timed words."""
+"""From a recording of any length to its timed words, with any model."""
 
-import contextlib
-import io
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from espnet_ext.datadir.utterance import Region
 from espnet_ext.errors import ClipError, UserError, name_some
-from espnet_ext.inference.file_recogniser import FileRecogniser
-from espnet_ext.inference.packed import StreamChoice, is_hmm, is_whisper
+from espnet_ext.inference.loading import load_model
+from espnet_ext.inference.model import Clip, Context, Model, StreamChoice
 from espnet_ext.media.clock import FPS
-from espnet_ext.media.long_sound import Outline, SoundCursor, read_outline
-from espnet_ext.media.video import stored_frame_times
-from espnet_ext.slides.acceptance import accept
-from espnet_ext.slides.ocr import Ocr
+from espnet_ext.media.long_sound import SoundCursor
+from espnet_ext.slides.slide import Slide
+from espnet_ext.slides.supplied import SlideTexts, is_supplied, read_supplied
 from espnet_ext.slides.terms import slide_terms
-from espnet_ext.slides.timeline import Timeline, read_timeline
+from espnet_ext.slides.timeline import Timeline
 from espnet_ext.slides.word_list import read_word_list
 from espnet_ext.talk.corrections import apply_changes
 from espnet_ext.talk.deck import Deck
-from espnet_ext.talk.excerpt import Excerpt, LipSource, read_samples
+from espnet_ext.talk.excerpt import Excerpt, read_samples
 from espnet_ext.talk.hardware import locate_or_choose
 from espnet_ext.talk.journal import Journal, identity, open_journal
 from espnet_ext.talk.meter import clock, meter
 from espnet_ext.talk.passage import Passage, join_passages
 from espnet_ext.talk.progression import read_windows
 from espnet_ext.talk.reader import Reader
+from espnet_ext.talk.sources import FileSource, LipWindows, Source, array_source
 from espnet_ext.talk.speech import Speech, find_speech
 from espnet_ext.talk.spelling import tidy_passage
-from espnet_ext.talk.transcript import Talk
+from espnet_ext.talk.talk_slides import SlideReader
+from espnet_ext.talk.transcription import Transcription
 from espnet_ext.talk.windows import Span, Window, plan_windows
-from espnet_ext.text.script import Script, to_script
+from espnet_ext.text.script import Script, in_script, to_script
 
 log = logging.getLogger(__name__)
 
-SHORT_S = 30  # a shorter recording is not worth ending the OCR process for
+LONG_FOR_A_SENTENCE_S = 60
+
+
+class _Draft(NamedTuple):
+    """As the model wrote it."""
+
+    passage: Passage
+    streams: StreamChoice
+    length_s: float
+    notes: tuple[str, ...]
+    text: str | None = None  # of a recording that was read as one clip
+
+
+def load(
+    model: str | Path | None = None,
+    device: str | None = None,
+    language: str | None = None,
+    script: Script | None = None,
+    streams: StreamChoice | None = None,
+    **search: Any,
+) -> "Transcriber":
+    """``model`` is a folder, an archive, a URL or a hub name; by default, a Whisper that suits the machine.
+
+    ``device`` defaults to a GPU if there is one. ``search`` changes the model's own settings, as ``beam_size=1`` does.
+    """
+    folder = locate_or_choose(model, device)
+    return Transcriber(
+        load_model(folder, device, search), language, script, streams, [identity(folder), device, search]
+    )
 
 
 class Transcriber:
-    """``with Transcriber.load() as transcriber: talk = transcriber.transcribe("talk.mp4")``.
-
-    Progress is kept on disk until the block ends without an exception, so write the results inside it.
-    """
+    """Progress is kept on disk until ``transcribe`` returns or, in a ``with`` block, until that ends well."""
 
     def __init__(
-        self, reader: Reader, script: Script = "simplified", sentence_recogniser: FileRecogniser | None = None
-    ) -> None:
-        self.sentence_recogniser = sentence_recogniser  # the model, if it is of vsr1, avsr1 or hmm1
-        self._reader, self._script = reader, script
-        self._ocr = Ocr()
-        self._journals: list[Journal] = []
-        self._given: tuple[Any, Timeline] | None = None  # one file of slides often serves many recordings
-
-    @classmethod
-    def load(
-        cls,
-        model: str | Path | None = None,
-        device: str | None = None,
+        self,
+        model: Model,
         language: str | None = None,
-        script: Script = "simplified",
+        script: Script | None = None,
         streams: StreamChoice | None = None,
-        **search: Any,
-    ) -> Self:
-        """``model`` is a Whisper or any packed model; by default, a Whisper that suits the machine.
-
-        ``search`` changes the model's own search settings, as ``beam_size=1`` does.
-        """
-        folder = locate_or_choose(model, device)
-        if is_hmm(folder):
-            from espnet_ext.inference.hmm_recogniser import HmmRecogniser
-            from espnet_ext.talk.hmm_reader import HmmReader
-
-            hmm = HmmRecogniser.load(folder, device, **search)
-            return cls(HmmReader(hmm, folder, streams), script, hmm)
-        with contextlib.redirect_stderr(io.StringIO()):  # ESPnet remarks on Flash Attention as it is imported
-            if is_whisper(folder):
-                from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
-                from espnet_ext.talk.whisper_reader import WhisperReader
-
-                whisper = WhisperRecogniser.load(folder, device, **search)
-                return cls(WhisperReader(whisper, folder, streams, language), script)
-            from espnet_ext.inference.recogniser import Recogniser
-            from espnet_ext.talk.sentence_reader import SentenceReader
-        recogniser = Recogniser.load(folder, device, **search)
-        assert isinstance(recogniser, Recogniser)
-        return cls(SentenceReader(recogniser, folder, streams), script, recogniser)
+        origin: Any = None,
+    ) -> None:
+        """``origin`` is JSON that changes whenever the model does. Without it, no progress is kept."""
+        self.model, self._reader, self._script, self._origin = model, Reader(model, streams, language), script, origin
+        self._slides = SlideReader()
+        self._journals: list[Journal] = []
+        self._in_block = False
 
     def __enter__(self) -> Self:
+        self._in_block = True
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        self._ocr.close()
+        self._in_block = False
+        self._slides.ocr.close()
         if error is None:
             self.discard_progress()
 
@@ -104,127 +104,137 @@ class Transcriber:
 
     def transcribe(
         self,
-        file: str | Path,
-        slides: str | Path | bool = True,
+        recording: str | Path | np.ndarray | Clip,
+        slides: str | Path | bool | None = None,
         region: Sequence[float] | None = None,
         landmarks: str | Path | None = None,
         mouth: bool | None = None,
-        terms: str | Path | None = None,
+        terms: str | Path | Sequence[str] | None = None,
         track: int | None = None,
-    ) -> Talk:
-        """A ``ClipError`` says why if the file cannot be read.
+        split: bool = False,
+    ) -> Transcription:
+        """A ``ClipError`` says why if the recording cannot be read.
 
         Args:
+            recording: a file; sound at 16 kHz, in [-1, 1]; lip crops, uint8 (frames, side, side, 3); or a ``Clip``.
             slides: a video, deck, picture or word list; True looks in the recording's picture, and False uses none.
-            region, landmarks, mouth: as for ``Recogniser.crop``.
-            terms: a word list of your own, which is used beside the slides.
+            region: left, top, right and bottom of the speaker's face, in fractions of the picture.
+            landmarks: a file of 68 points a frame, instead of tracking.
+            mouth: whether the video is already cropped to the mouth; by default, as in training.
+            terms: your own words, or a file of them, which are used beside the slides.
             track: the audio track, counted from 1.
+            split: read it in windows that end at pauses, even if the model could read it whole.
         """
-        path, reader = Path(file), self._reader
-        given = None if isinstance(slides, bool) else Path(slides)
-        if (given or terms) and not reader.is_whisper:
-            raise UserError("Only a Whisper can use slides and terms. Leave out --slides and --terms, or --model.")
-        own_terms = slide_terms(read_word_list(Path(terms))) if terms else []
-        outline = read_outline(path, track)
-        landmarks = Path(landmarks) if landmarks else None
-        lips = self._lip_source(path, outline, Region(*region) if region else None, landmarks, mouth)
-        settings = [
-            reader.identity,
-            bool(slides),
-            identity(given),
-            own_terms,
-            track,
-            region,
-            identity(landmarks),
-            mouth,
-        ]
-        with open_journal(path, settings) as journal:
-            speech = journal.recall("speech", Speech, partial(self._find_speech, path, outline, lips, track))
-            notes = list(speech.notes)
-            has_sound = bool(speech.spans) and reader.streams != "video"
-            lips_alone = not speech.spans and lips and not reader.is_whisper
-            windows = plan_windows([Span(0, speech.frames)] if lips_alone else speech.spans, speech.frames, reader.rule)
-            timeline, start_s = Timeline([]), 0.0
-            if slides and windows and reader.is_whisper:
-                timeline, start_s = self._read_slides(path, outline, given, journal, notes)
-                if outline.length_s > SHORT_S:
-                    self._ocr.close()
-            deck = Deck(timeline, start_s, own_terms) if timeline.slides or own_terms else None
-            sound = SoundCursor(path, speech.track) if has_sound else None
-            draft = join_passages(self._read_windows(path, windows, sound, lips, deck, journal))
-        if lips and not has_sound and windows and not draft.lip_frames:
-            raise ClipError(lips.problem or f"No face found in {path}.")
-        self._journals.append(journal)  # that of a recording which failed is kept, for the next try
-        respelt, corrections = apply_changes(draft, accept(draft.text, draft.changes))
-        in_script = set(deck.terms_in(self._script) if deck else ())
-        tidy = tidy_passage(respelt, self._script, in_script)
-        return Talk(
+        can, reader = self.model.capabilities, self._reader
+        given = Path(slides) if isinstance(slides, str | Path) else None
+        if (given or terms) and not can.takes_slides:
+            raise UserError("This model takes no slides or terms. Leave out --slides and --terms, or --model.")
+        word_list = (
+            read_word_list(Path(terms)) if isinstance(terms, str | Path) else Slide(tuple(terms or ()), is_list=True)
+        )
+        own_terms, landmarks = slide_terms(word_list) if terms else [], Path(landmarks) if landmarks else None
+        uses_slides = can.wants_slides if slides is None else bool(slides) and can.takes_slides
+        with nullcontext() if self._in_block else self, ExitStack() as held:
+            source: Source
+            if isinstance(recording, str | Path):
+                source = FileSource(Path(recording), track, Region(*region) if region else None, landmarks, mouth)
+            else:
+                source = held.enter_context(array_source(recording))
+            journal, notes, decks = Journal(), list[str](), list[Deck]()
+            if self._origin and isinstance(source, FileSource):
+                settings = [reader.streams, reader.language, uses_slides, own_terms, track, region, mouth, split]
+                files = [identity(given), identity(landmarks)]
+                journal = held.enter_context(open_journal(source.path, [self._origin, settings, files]))
+
+            def read_deck() -> Deck | None:
+                timeline, start_s = (
+                    self._slides.read(source, given, journal, notes) if uses_slides else (Timeline([]), 0)
+                )
+                decks.extend([Deck(timeline, start_s, own_terms)] if timeline.slides or own_terms else [])
+                return decks[0] if decks else None
+
+            is_short = not (split or can.long_form) and source.outline.length_s <= can.longest_s
+            if is_short and not (can.hallucinates and not self._find_speech(source, journal).spans):
+                context = self._clip_context(read_deck(), given, own_terms)
+                draft = journal.recall("clip", _Draft, partial(self._read_clip, source, context))
+            else:
+                draft = self._read_talk(source, journal, read_deck)
+            self._journals.append(journal)  # that of a recording which failed is kept, for the next try
+            return self._finished(draft, decks[0] if decks else None, notes)
+
+    def _clip_context(self, deck: Deck | None, given: Path | None, own_terms: Sequence[str]) -> Context:
+        """One slide is given to the model as a recipe gives it."""
+        language = self._reader.language
+        if deck is None:
+            return Context(language)
+        if own_terms or len(deck.slides) > 1:
+            return Context(language, glossary=deck.glossary())
+        is_text = given and is_supplied(given)
+        return Context(language, read_supplied(given) if given and is_text else SlideTexts(deck.slides[0]))
+
+    def _read_clip(self, source: Source, context: Context) -> _Draft:
+        reader = self._reader
+        clip, notes = source.whole(reader.streams, reader.crop, reader.can.longest_s)
+        best, passage = reader.read_clip(clip, context)
+        if clip.frames > LONG_FOR_A_SENTENCE_S * FPS:
+            notes = (*notes, "The file was read as one sentence. If it holds several, add --split.")
+        return _Draft(passage, clip.streams, clip.frames / FPS, notes, best.text)
+
+    def _find_speech(self, source: Source, journal: Journal) -> Speech:
+        def find() -> Speech:
+            if not source.outline.has_sound and self._reader.crop and "video" in self._reader.can.streams:
+                return Speech([], source.picture_frames())
+            if not (source.outline.has_sound or isinstance(source, FileSource)):
+                raise ClipError("The arrays have no sound.")
+            with meter(f"{source.path.name}: finding speech", source.outline.length_s) as report:
+                return find_speech(source.path, report, source.track)
+
+        return journal.recall("speech", Speech, find)
+
+    def _read_talk(self, source: Source, journal: Journal, read_deck: Callable[[], Deck | None]) -> _Draft:
+        reader = self._reader
+        lips = source.lip_windows(reader.crop) if reader.crop else None
+        if reader.streams == "video" and not lips:
+            raise ClipError(f"{source.path} has no video stream. Give a video of the speaker.")
+        speech = self._find_speech(source, journal)
+        has_sound = bool(speech.spans) and reader.streams != "video"
+        lips_alone = not speech.spans and lips and "video" in reader.can.streams
+        windows = plan_windows([Span(0, speech.frames)] if lips_alone else speech.spans, speech.frames, reader.rule)
+        deck, sound = read_deck() if windows else None, SoundCursor(source.path, speech.track) if has_sound else None
+        passage = join_passages(self._read_windows(source.path, windows, sound, lips, deck, journal))
+        if lips and not has_sound and windows and not passage.lip_frames:
+            raise ClipError(lips.problem or f"No face found in {source.path}.")
+        notes = (*speech.notes, *dict.fromkeys(lips.notes if lips else ()), *self._remarks(passage, windows, has_sound))
+        streams: StreamChoice = "audio" if not passage.lip_frames else "both" if has_sound else "video"
+        return _Draft(passage, streams, speech.frames / FPS, notes)
+
+    def _finished(self, draft: _Draft, deck: Deck | None, notes: Sequence[str]) -> Transcription:
+        passage, script = draft.passage, self._script or self.model.capabilities.script
+        respelt, corrections = apply_changes(passage, self.model.accept(passage.text, passage.changes))
+        terms = set(deck.terms_in(script) if deck and script else ())
+        tidy = tidy_passage(respelt, script, terms)
+        text = tidy.text.strip() if draft.text is None else draft.text
+        return Transcription(
+            in_script(text, self._script, terms) if self._script and draft.text else text,
             tidy.words,
             [
-                each if each.term in in_script else each._replace(term=to_script(each.term, self._script))
+                each._replace(term=to_script(each.term, script)) if script and each.term not in terms else each
                 for each in corrections
             ],
             deck.shown() if deck else [],
             tidy.languages,
-            "audio" if not draft.lip_frames else "both" if has_sound else "video",
-            speech.frames / FPS,
-            (*notes, *dict.fromkeys(lips.notes if lips else ()), *self._remarks(draft, windows, has_sound)),
-            draft,
+            draft.streams,
+            draft.length_s,
+            (*notes, *draft.notes),
+            passage,
         )
-
-    def _lip_source(
-        self, path: Path, outline: Outline, region: Region | None, landmarks: Path | None, mouth: bool | None
-    ) -> LipSource | None:
-        settings = self._reader.crop
-        if settings is None or outline.picture_start_s is None:
-            if self._reader.streams == "video":
-                raise ClipError(f"{path} has no video stream. Give a video of the speaker.")
-            return None
-        changes: dict[str, object] = {"longest_clip_s": float("inf")}  # the windows bound it
-        if mouth is not None or landmarks:
-            changes["source"] = "mouth" if mouth else "face"
-        return LipSource(path, outline.picture_start_s, settings.model_copy(update=changes), region, landmarks)
-
-    def _find_speech(self, path: Path, outline: Outline, lips: LipSource | None, track: int | None) -> Speech:
-        if not outline.has_sound and lips and not self._reader.is_whisper:
-            last_s = stored_frame_times(path).max(initial=0) + (outline.picture_start_s or 0)
-            return Speech([], round(last_s * FPS) + 1)
-        with meter(f"{path.name}: finding speech", outline.length_s) as report:
-            return find_speech(path, report, track)
-
-    def _read_slides(
-        self, path: Path, outline: Outline, given: Path | None, journal: Journal, notes: list[str]
-    ) -> tuple[Timeline, float]:
-        """The slides, and when in the recording their times begin."""
-        folder = journal.folder and journal.folder / "slides"
-        if given and given.resolve() != path.resolve():
-            if self._given is None or self._given[0] != identity(given):
-                try:
-                    self._given = identity(given), read_timeline(given, self._ocr, folder)
-                except ClipError as error:
-                    raise UserError(str(error)) from None  # the fault is not this recording's
-            if not any(slide.lines or slide.unread for slide in self._given[1].slides):
-                notes.append(f"{given} has no text, so no slides are used.")
-            return self._given[1], 0.0
-        if outline.picture_start_s is None:
-            return Timeline([]), 0.0
-        if outline.length_s > SHORT_S:
-            log.info("%s: looking for slides in the picture.", path.name)
-        try:
-            timeline = read_timeline(path, self._ocr, folder)
-        except ClipError as error:
-            notes.append(f"Going on without slides. {error}")
-            return Timeline([]), 0.0
-        if outline.length_s > SHORT_S:
-            log.info("%s: slides found: %d.", path.name, len(timeline.slides))
-        return timeline, outline.picture_start_s
 
     def _read_windows(
         self,
         path: Path,
         windows: Sequence[Window],
         sound: SoundCursor | None,
-        lips: LipSource | None,
+        lips: LipWindows | None,
         deck: Deck | None,
         journal: Journal,
     ) -> Iterator[tuple[Span, Passage]]:

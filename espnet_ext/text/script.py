@@ -1,13 +1,16 @@
 """Chinese in one script, by OpenCC. Each character stays in its place, so offsets and times still hold."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any, Literal
 
 from espnet_ext.text.normalise import HAN
 
 Script = Literal["simplified", "traditional"]
+
+CHINESE = ("zh", "yue")  # Whisper's codes
+WIDE = "\u3001-\u30ff\u3400-\u9fff\uff01-\uff5e\U00020000-\U000323af"  # Han, kana and their punctuation
 
 _HAN_RUN = re.compile(f"{HAN.pattern}+")
 
@@ -44,3 +47,12 @@ def script_of(texts: Iterable[str]) -> Script:
 
     as_simplified = changes("simplified")
     return "traditional" if as_simplified and changes("traditional") < as_simplified else "simplified"
+
+
+def in_script(text: str, script: Script, terms: Collection[str] = ()) -> str:
+    """``terms`` are in that script already, and keep their spelling: the tables would make 干照光电 of 乾照光电."""
+    text = to_script(text, script)
+    spelt = {changed: term for term in terms if len(term) > 1 and (changed := to_script(term, script)) != term}
+    for changed in sorted(spelt, key=len, reverse=True):
+        text = text.replace(changed, spelt[changed])
+    return text

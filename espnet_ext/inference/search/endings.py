@@ -2,12 +2,19 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from espnet_ext.inference.settings import SearchSettings
 
-Hypothesis = tuple[list[int], float]  # tokens without the sentence marks, and their weighted log score
+
+class Ending(NamedTuple):
+    tokens: list[int]  # without the sentence marks
+    score: float  # the weighted sum of the parts
+    rank: float  # the same, or with normalize_length the score a token
+    parts: dict[str, float]  # each scorer's log score; "length" counts the steps, each of which gets the penalty
+
 
 # A search is over once the best endings of three steps in a row, the last of them two steps ago, are all this far
 # below the best ending of all (Watanabe et al., 2017, equation 50).
@@ -28,9 +35,16 @@ class Endings:
         self.best = np.full(len(frames), -np.inf)
         self._recent_best: deque[np.ndarray] = deque(maxlen=_STEPS_COMPARED + _STEPS_AGO)
         self._by_token = settings.normalize_length
-        self._found: list[list[tuple[float, Hypothesis]]] = [[] for _ in lengths]  # each after what ranks it
+        self._found: list[list[Ending]] = [[] for _ in lengths]
 
-    def add(self, step: int, utterances: np.ndarray, tokens: list[list[int]], scores: np.ndarray) -> None:
+    def add(
+        self,
+        step: int,
+        utterances: np.ndarray,
+        tokens: list[list[int]],
+        scores: np.ndarray,
+        parts: list[dict[str, float]],
+    ) -> None:
         """Call once a step, with the hypotheses that end in it."""
         long_enough = step >= self.first_step[utterances]
         best = np.full_like(self.best, -np.inf)
@@ -40,7 +54,9 @@ class Endings:
         # ESPnet counts one more end mark in the last step.
         ranks = scores / (step + 1 + (step + 1 == self.most_steps[utterances])) if self._by_token else scores
         for place in np.flatnonzero(long_enough).tolist():
-            self._found[utterances[place]].append((ranks[place], (tokens[place], float(scores[place]))))
+            self._found[utterances[place]].append(
+                Ending(tokens[place], float(scores[place]), float(ranks[place]), parts[place])
+            )
 
     def are_enough(self) -> np.ndarray:
         """bool, for each utterance of the batch."""
@@ -51,5 +67,5 @@ class Endings:
         compared = np.stack(list(self._recent_best)[:_STEPS_COMPARED])
         return (np.isfinite(compared) & (compared < self.best - _HOPELESS)).all(axis=0)
 
-    def nbest(self) -> list[list[Hypothesis]]:
-        return [[each for _, each in sorted(found, key=lambda ranked: -ranked[0])] for found in self._found]
+    def nbest(self) -> list[list[Ending]]:
+        return [sorted(found, key=lambda ending: -ending.rank) for found in self._found]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from importlib.metadata import entry_points
 from typing import Any
 
 import torch
@@ -14,6 +15,18 @@ from espnet_ext.inference.search.beam import Beam
 def check_interface(scorer: object) -> None:
     if not isinstance(scorer, BatchScorerInterface):
         raise UserError(f"{type(scorer).__name__} cannot join a search. Derive it from ESPnet's BatchScorerInterface.")
+
+
+def build_scorer(name: str, tokens: object, conf: dict[str, Any]) -> Any:
+    installed = entry_points(group="espnet_ext.scorer")
+    if name not in installed.names:
+        raise UserError(f"The search names the scorer {name}, which is not installed. Install its plugin.")
+    try:
+        scorer = installed[name].load()(tokens, **conf)
+    except TypeError as error:
+        raise UserError(f"scorers.{name}.conf: {error}.") from None
+    check_interface(scorer)
+    return scorer
 
 
 def is_partial(scorer: object) -> bool:

@@ -1,6 +1,8 @@
 """The search itself: choose the scorers, then extend the beam until every utterance is done."""
 
+import json
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ from espnet2.asr.espnet_model import ESPnetASRModel
 from espnet_ext.inference.search.beam import Beam, Scorer
 from espnet_ext.inference.search.continuations import JointScorer, best_continuations
 from espnet_ext.inference.search.ctc import BLANK, CtcPrefixScorer
-from espnet_ext.inference.search.endings import Endings, Hypothesis
-from espnet_ext.inference.search.espnet_scorers import EspnetScorer, check_interface, is_partial
+from espnet_ext.inference.search.endings import Ending, Endings
+from espnet_ext.inference.search.espnet_scorers import EspnetScorer, build_scorer, check_interface, is_partial
 from espnet_ext.inference.search.linear import Precision
 from espnet_ext.inference.search.transformer import PreparedTransformer
 from espnet_ext.inference.settings import SearchSettings
+from espnet_ext.text.tokens import Tokens
 
 _PRE_BEAM_RATIO = 1.5  # as in ESPnet: CTC scores this many times the beam's size of a hypothesis's likeliest tokens
 _MINLENRATIO_STEP = 0.1  # as in ESPnet: a search in which nothing was long enough is repeated with this much less
@@ -25,21 +28,24 @@ _MOST_FRAMES, _MOST_PADDING = 10_000, 2_000
 class Search:
     """Copies the networks' weights on first use, so make a new one after changing or moving them."""
 
-    def __init__(self, model: ESPnetASRModel, lm: torch.nn.Module | None = None) -> None:
+    def __init__(self, model: ESPnetASRModel, lm: torch.nn.Module | None = None, tokens: Tokens | None = None) -> None:
+        """``tokens`` are for the scorers that the settings name."""
         self.model = model
         self.lm = lm
-        self._added: list[tuple[Any, float]] = []
+        self._added: dict[str, tuple[Any, float]] = {}
+        self._plugin = cache(lambda name, conf: build_scorer(name, tokens, json.loads(conf)))
         self._prepared: dict[tuple[int, Precision], PreparedTransformer | None] = {}
 
     def add_scorer(self, scorer: Any, weight: float) -> None:
         """``scorer`` has ESPnet's ``BatchScorerInterface`` or ``BatchPartialScorerInterface``."""
         check_interface(scorer)
-        self._added.append((scorer, weight))
+        name = type(scorer).__name__
+        self._added[f"{name}{len(self._added)}" if name in self._added else name] = scorer, weight
 
     @torch.inference_mode()
-    def __call__(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Hypothesis]]:
+    def __call__(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Ending]]:
         """The finished hypotheses, best first, for each (frames, width) encoder output."""
-        found: list[list[Hypothesis]] = [[] for _ in encoded]
+        found: list[list[Ending]] = [[] for _ in encoded]
         for places in _of_like_length([len(frames) for frames in encoded]):
             for place, nbest in zip(places, self._run([encoded[p].float() for p in places], settings), strict=True):
                 found[place] = nbest
@@ -65,38 +71,46 @@ class Search:
         model = self.model
         # A model trained with only one of its two heads is searched with that one.
         ctc_weight = 1.0 if model.decoder is None else 0.0 if model.ctc is None else settings.ctc_weight
-        weighted = [(model.decoder, 1 - ctc_weight), (self.lm, settings.lm_weight), *self._added]
-        used = [(network, weight) for network, weight in weighted if network is not None and weight]
+        weighted = {"decoder": (model.decoder, 1 - ctc_weight), "lm": (self.lm, settings.lm_weight), **self._added}
+        for name, each in settings.scorers.items():
+            weighted[name] = self._plugin(name, json.dumps(each.conf)), each.weight
+        used = {name: network for name, (network, weight) in weighted.items() if network is not None and weight}
         pre_beam = int(_PRE_BEAM_RATIO * settings.beam_size)
         return JointScorer(
-            full=[
-                (self._scorer(each, encoded, settings.fast), weight) for each, weight in used if not is_partial(each)
-            ],
-            partial=[(EspnetScorer(each, encoded), weight) for each, weight in used if is_partial(each)],
-            ctc=(CtcPrefixScorer(model.ctc, encoded, model.eos), ctc_weight) if ctc_weight else None,
+            full={
+                name: self._scorer(each, encoded, settings.fast) for name, each in used.items() if not is_partial(each)
+            },
+            partial={name: EspnetScorer(each, encoded) for name, each in used.items() if is_partial(each)},
+            ctc=CtcPrefixScorer(model.ctc, encoded, model.eos) if ctc_weight else None,
+            weights={name: weighted[name][1] for name in used} | {"ctc": ctc_weight},
             penalty=settings.penalty,
             pre_beam=pre_beam if ctc_weight < 1 and pre_beam < model.vocab_size else None,
             vocabulary=model.vocab_size,
         )
 
-    def _run(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Hypothesis]]:
+    def _run(self, encoded: Sequence[torch.Tensor], settings: SearchSettings) -> list[list[Ending]]:
         scorer, eos = self._joint_scorer(encoded, settings), self.model.eos
         endings = Endings([len(frames) for frames in encoded], settings)
         beam = Beam.start(len(encoded), self.model.sos, encoded[0].device)
         running, totals = np.arange(len(encoded)), np.zeros(len(encoded))  # (B,) places in the batch; (N,) scores
+        sums = np.zeros((len(encoded), len(scorer.full) + len(scorer.partial)))  # (N, scorers)
         for step in range(endings.most_steps.max()):
-            parents, tokens, totals = best_continuations(beam, totals, *scorer(beam), settings.beam_size)
+            parents, tokens, totals, parts = best_continuations(beam, totals, *scorer(beam), settings.beam_size)
+            sums = sums[parents] + parts
             utterances = running[beam.utterances[parents]]
             ends = (tokens == eos) | (step + 1 == endings.most_steps[utterances])
             sentences = np.column_stack([beam.prefixes[parents[ends], 1:], tokens[ends]]).tolist()
             spoken = [[token for token in each if token not in (eos, BLANK)] for each in sentences]
-            endings.add(step, utterances[ends], spoken, totals[ends])
+            named = [
+                scorer.named(*each, step + 1) for each in zip(totals[ends].tolist(), sums[ends].tolist(), strict=True)
+            ]
+            endings.add(step, utterances[ends], spoken, totals[ends], named)
             goes_on = ~ends & ~endings.are_enough()[utterances]
             if settings.fast:
                 goes_on &= _within_reach(utterances, totals, ends, endings, settings)
             if not goes_on.any():
                 break
-            beam, totals = beam.extend(parents[goes_on], tokens[goes_on]), totals[goes_on]
+            beam, totals, sums = beam.extend(parents[goes_on], tokens[goes_on]), totals[goes_on], sums[goes_on]
             running = running if beam.survivors is None else running[beam.survivors]
         return endings.nbest()
 

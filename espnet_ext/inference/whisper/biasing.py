@@ -8,13 +8,10 @@ import codecs
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from espnet_ext.config import Settings
 from espnet_ext.inference.whisper.engine import Engine, Heard
 from espnet_ext.inference.whisper.forced import score
-from espnet_ext.inference.whisper.search import Hypothesis, search
-from espnet_ext.slides.acceptance import accept, shortlist
+from espnet_ext.slides.acceptance import shortlist
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.slides.prompt import build_prompt
 from espnet_ext.slides.proposals import Change, propose
@@ -24,61 +21,6 @@ NO_SPEECH = 0.6  # Whisper's own threshold
 _TOKENS_AFTER = 3  # the words that follow a change must fit it too
 _MOST_PROMPT_TOKENS = 120
 _SPARE_TOKENS = 32  # a term may take more than the words that it replaces
-
-
-class BiasSettings(Settings):
-    threshold: float = 0.0  # log odds that a change must have beyond the usual: higher is more cautious
-
-
-class Correction(NamedTuple):
-    term: str  # as the slide spells it
-    slide: str
-    heard: str  # what the plain search wrote there
-    start: int  # the place in the corrected text
-    end: int
-    margin: float  # log odds above the threshold
-
-
-class Biased(NamedTuple):
-    text: str
-    tokens: list[int]
-    plain: Hypothesis
-    corrections: list[Correction]
-
-
-def search_with_slides(
-    engine: Engine,
-    heard: Heard,
-    glossaries: Sequence[Glossary | None],
-    language: str | None,
-    beam_size: int = 5,
-    settings: BiasSettings | None = None,
-    length_penalty: float = 1.0,
-) -> list[Biased]:
-    """One result for each row of ``heard``. A row without corrections gets exactly the plain search's."""
-    # A clip that is given twice, with two glossaries, needs only one search.
-    rows = {clip: row for row, clip in enumerate(heard.clips)}
-    starts = [engine.tokens.start(language)] * len(rows)
-    found = search(engine, heard.select(list(rows.values())), starts, beam_size, length_penalty=length_penalty)
-    best = {clip: nbest[0] for clip, nbest in zip(rows, found, strict=True)}
-    results = []
-    for row, (clip, glossary) in enumerate(zip(heard.clips, glossaries, strict=True)):
-        plain, changes = best[clip], []
-        if glossary and plain.no_speech <= NO_SPEECH:
-            changes = scored_changes(engine, heard.select([row]), language, plain.tokens, glossary)
-        results.append(_corrected(engine.tokens, plain, changes, (settings or BiasSettings()).threshold))
-    return results
-
-
-def _corrected(tokens: WhisperTokens, plain: Hypothesis, changes: Sequence[Change], threshold: float) -> Biased:
-    text = tokens.decode(plain.tokens)
-    changed, place, corrections = "", 0, []
-    for change, margin in accept(text, changes, threshold).items():
-        start = len(changed) + change.start - place
-        changed, place = changed + text[place : change.start] + change.written, change.end
-        corrections.append(Correction(change.term, change.slide, change.heard, start, len(changed), margin))
-    changed += text[place:]
-    return Biased(changed, tokens.encode(changed) if corrections else plain.tokens, plain, corrections)
 
 
 def scored_changes(

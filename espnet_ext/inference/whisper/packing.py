@@ -7,7 +7,8 @@ import torch
 
 from espnet_ext.config import parse_settings
 from espnet_ext.files import read_json, replacing, write_json
-from espnet_ext.inference.packed import DESCRIPTION, WhisperDescription, WhisperSearch, read_whisper
+from espnet_ext.inference.packed import DESCRIPTION, WhisperDescription, read_whisper
+from espnet_ext.inference.settings import WhisperSearch
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.models.whisper_parts import WhisperParts
 from espnet_ext.tasks.whisper_weights import find_parts, write_parts
@@ -32,8 +33,5 @@ def pack_trained(folder: Path, args: argparse.Namespace, checkpoint: Path) -> No
     if "lips" in args.trained:
         settings = Path(args.train_crops[0]) / "settings.json"
         crop = None if args.blank_video else parse_settings(CropSettings, read_json(settings), settings)
-    pack_whisper(folder, model.parts, WhisperDescription(crop=crop, language=args.language, search=start.search))
-
-
-def set_decoding(folder: Path, search: WhisperSearch) -> None:
-    write_json(folder / DESCRIPTION, read_whisper(folder).model_copy(update={"search": search}).model_dump(mode="json"))
+    search = WhisperSearch(beam_size=start.search.beam_size, length_penalty=start.search.length_penalty)
+    pack_whisper(folder, model.parts, WhisperDescription(crop=crop, language=args.language, search=search))

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 
 from espnet_ext.config import parse_settings
 from espnet_ext.pipeline.stages import Stage
-from espnet_ext.systems.avsr import decoding, packing, results, training
+from espnet_ext.systems.avsr import packing, results, training
+from espnet_ext.systems.avsr.evaluation import Evaluation
 from espnet_ext.systems.avsr.experiment import Experiment
 from espnet_ext.systems.avsr.recipe import Recipe
 from espnet_ext.systems.avsr.systems import SYSTEMS
-from espnet_ext.systems.shared import cropping, distorting, preparation
+from espnet_ext.systems.shared import cropping, distorting, preparation, submission
 from espnet_ext.systems.shared.conditions import add_condition_options, chosen_conditions
-from espnet_ext.systems.shared.decoding import read_decode_settings
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
+from espnet_ext.systems.shared.networks import read_decode_settings
 from espnet_ext.systems.shared.training import outdated_lm, train_lm
 
+_stage = Evaluation.stage_of
 STAGES: list[Stage[Experiment]] = [
     preparation.data_stage(training.prepare_data),
     cropping.crop_stage("face tracking, lip crops with their sound, and a contact sheet"),
@@ -26,9 +28,10 @@ STAGES: list[Stage[Experiment]] = [
     training.training_stage(7, "pretrain", "a backbone, if the config has that phase"),
     training.training_stage(8, "adapt", "the backbone on distorted data"),
     training.training_stage(9, "prompts", "PCD's prompts and the control, on the frozen backbone"),
-    Stage(10, "decode", "every system under every condition, with its search tuned on dev", decoding.decode),
-    Stage(11, "score", "RESULTS.md, results.json and a plot for each set", results.score_systems),
-    Stage(12, "pack", "<phase>/packed and the link 'best'", packing.pack_systems),
+    Stage(10, "decode", "every system under every condition, with its search tuned on dev", _stage(Evaluation.decode)),
+    Stage(11, "score", "RESULTS.md, results.json and a plot for each set", _stage(results.Results.publish)),
+    Stage(12, "pack", "<phase>/packed and the link 'best'", _stage(packing.pack_systems)),
+    Stage(13, "submit", submission.SUMMARY, _stage(submission.write_submissions)),
 ]
 
 

@@ -1,15 +1,11 @@
 """Stage 11: the scores of every system under every condition."""
 
-from collections.abc import Iterator, Sequence
-
+from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.datadir.set_names import DEV
-from espnet_ext.datadir.tables import read_table
-from espnet_ext.scoring.errors import Score, pooled, score
-from espnet_ext.systems.avsr.decoding import Record, read_records
-from espnet_ext.systems.avsr.experiment import Experiment
+from espnet_ext.systems.avsr.evaluation import Evaluation
 from espnet_ext.systems.avsr.systems import SYSTEMS
-from espnet_ext.systems.shared import comparison
-from espnet_ext.systems.shared.comparison import Row, table
+from espnet_ext.systems.shared import results
+from espnet_ext.systems.shared.results import PAIRING, Row, format_difference, table
 
 # Each system, and those that it is meant to beat.
 _RIVALS = {
@@ -20,75 +16,34 @@ _RIVALS = {
 }
 
 
-def _score(experiment: Experiment, name: str, condition: str, system: str, draws: Sequence[int]) -> Score:
-    found = comparison.read_hypotheses(experiment, name, condition, system, draws)
-    return pooled([score(experiment.references(name), each, experiment.recipe.unit) for each in found])
+class Results(results.Results[Evaluation]):
+    def rivals(self, system: str) -> tuple[str, ...]:
+        return _RIVALS.get(system, ())
 
+    def tables(self, name: str, rows: list[Row]) -> list[str]:
+        from espnet_ext.systems.avsr.plot import plot_results
 
-def _rows(experiment: Experiment, name: str, record: Record) -> Iterator[Row]:
-    for condition in experiment.conditions(name):
-        design = record.conditions[condition]
-        scores: dict[str, Score] = {
-            each: _score(experiment, name, condition, each, design.draws) for each in experiment.recipe.systems
-        }
-        yield from comparison.compared_rows(name, condition, design, scores, lambda each: _RIVALS.get(each, ()))
-
-
-def _set_section(experiment: Experiment, name: str, rows: list[Row], measure: str) -> list[str]:
-    by_condition: dict[str, list[Row]] = {}
-    for row in rows:
-        by_condition.setdefault(row["condition"], []).append(row)
-    lines = comparison.describe_rates(experiment, name, rows)
-    lines += table(
-        ["condition", *experiment.recipe.systems],
-        ([condition, *(f"{row['error_rate']:.2f}" for row in own)] for condition, own in by_condition.items()),
-    )
-    lines += [f"![{measure} by condition](<results.{name}.png>)", ""]
-    if pairs := [
-        f"{row['system']} less {rival}" for row in next(iter(by_condition.values())) for rival in row["paired"]
-    ]:
-        cell = comparison.format_difference
-        lines += [comparison.PAIRING, ""]
-        lines += table(
-            ["condition", *pairs],
-            (
-                [condition, *(cell(each) for row in own for each in row["paired"].values())]
+        conditions = {key: each.design.distortions for key, each in self.evaluation.manifests(name).items()}
+        plot_results(rows, conditions, self.measure, self.experiment.folder / f"results.{name}.png")
+        by_condition = {condition: [row for row in rows if row["condition"] == condition] for condition in conditions}
+        rates = ([condition, *(f"{row['error_rate']:.2f}" for row in own)] for condition, own in by_condition.items())
+        lines = table(["condition", *self.systems(name)], rates)
+        lines += [f"![{self.measure} by condition](<results.{name}.png>)", ""]
+        if pairs := [
+            f"{row['system']} less {rival}" for row in by_condition[rows[0]["condition"]] for rival in row["paired"]
+        ]:
+            cells = (
+                [condition, *(format_difference(each) for row in own for each in row["paired"].values())]
                 for condition, own in by_condition.items()
-            ),
-        )
-    lines += comparison.describe_noise(rows)
-    if failures := read_table(experiment.decoded(name) / "failures.txt"):
-        lines += [
-            f"{len(failures)} clips lack a stream, or could not be read. What a system cannot read counts as "
-            f"deletions: see `decode/{name}/failures.txt`.",
-            "",
-        ]
-    return lines
+            )
+            lines += [PAIRING, "", *table(["condition", *pairs], cells)]
+        return lines
 
+    def closing(self) -> list[str]:
+        def line(system: str) -> list[object]:
+            search, parameters = self.evaluation.chosen(system, CLEAN), self.evaluation.record(DEV).facts["parameters"]
+            weights = (f"{each:g}" for each in (search.ctc_weight, search.lm_weight, search.penalty))
+            return [f"{system}: {SYSTEMS[system].summary}", f"{parameters[SYSTEMS[system].phase]:,}", *weights]
 
-def _systems_section(experiment: Experiment, record: Record) -> list[str]:
-    def line(system: str) -> list[object]:
-        decoded = record.systems[system]
-        weights = (decoded.search.ctc_weight, decoded.search.lm_weight, decoded.search.penalty)
-        return [f"{system}: {SYSTEMS[system].summary}", f"{decoded.parameters:,}", *(f"{each:g}" for each in weights)]
-
-    heading = ["system", "parameters", "CTC weight", "LM weight", "penalty"]
-    return ["## Systems, with the search chosen on dev", "", *table(heading, map(line, experiment.recipe.systems))]
-
-
-def score_systems(experiment: Experiment) -> None:
-    from espnet_ext.systems.avsr.plot import plot_results
-
-    records = read_records(experiment, experiment.test_sets)
-    measure, lines, all_rows = comparison.measure_of(experiment), [], []
-    for name, record in records.items():
-        lines += [f"## {name}", ""]
-        if not experiment.references(name):
-            lines += comparison.describe_unlabelled(name)
-            continue
-        rows = list(_rows(experiment, name, record))
-        conditions = {each: record.conditions[each].distortions for each in experiment.conditions(name)}
-        plot_results(rows, conditions, measure, experiment.folder / f"results.{name}.png")
-        lines += _set_section(experiment, name, rows, measure)
-        all_rows += rows
-    comparison.publish(experiment, [*lines, *_systems_section(experiment, records[DEV])], all_rows)
+        heading = ["system", "parameters", "CTC weight", "LM weight", "penalty"]
+        return ["## Systems, with the search chosen on dev", "", *table(heading, map(line, self.systems(DEV)))]

@@ -9,13 +9,15 @@ from pathlib import Path
 from espnet_ext.config import parse_settings
 from espnet_ext.hmm.grammars import is_builtin
 from espnet_ext.pipeline.stages import Stage
-from espnet_ext.systems.hmm import aligning, decoding, observing, packing, results, training, weighing, words
+from espnet_ext.systems.hmm import aligning, observing, packing, results, training, weighing, words
+from espnet_ext.systems.hmm.evaluation import Evaluation
 from espnet_ext.systems.hmm.experiment import Experiment
 from espnet_ext.systems.hmm.recipe import Grammar, Recipe
-from espnet_ext.systems.shared import cropping, distorting, preparation
+from espnet_ext.systems.shared import cropping, distorting, preparation, submission
 from espnet_ext.systems.shared.conditions import add_condition_options, chosen_conditions
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
 
+_stage = Evaluation.stage_of
 STAGES: list[Stage[Experiment]] = [
     preparation.data_stage(),
     cropping.crop_stage("face tracking, lip crops with their sound, and a contact sheet"),
@@ -32,10 +34,11 @@ STAGES: list[Stage[Experiment]] = [
     ),
     Stage(9, "fmpe", "the same three for the features", partial(training.train_discriminatively, "fmpe")),
     Stage(10, "weigh", "the estimate of each stream's reliability", weighing.fit_weighers),
-    Stage(11, "decode", "every unadapted system, with its search tuned on dev", partial(decoding.decode, "decode")),
-    Stage(12, "adapt", "the same with unsupervised fMLLR for each speaker", partial(decoding.decode, "adapt")),
-    Stage(13, "score", "RESULTS.md and results.json", results.score_systems),
-    Stage(14, "pack", "<model>/packed and the link 'best'", packing.pack_models),
+    Stage(11, "decode", "every unadapted system, with its search tuned on dev", _stage(Evaluation.decode)),
+    Stage(12, "adapt", "the same with unsupervised fMLLR for each speaker", _stage(Evaluation.adapt)),
+    Stage(13, "score", "RESULTS.md and results.json", _stage(results.Results.publish)),
+    Stage(14, "pack", "<model>/packed and the link 'best'", _stage(packing.pack_models)),
+    Stage(15, "submit", submission.SUMMARY, _stage(submission.write_submissions)),
 ]
 _NOT_TAKEN = {
     **dict.fromkeys(("--ngpu", "--num_nodes"), "an HMM trains on CPUs, in --nj jobs"),

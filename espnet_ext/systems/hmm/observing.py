@@ -39,7 +39,7 @@ class Observer:
         ids: Sequence[str],
         settings: FeatureSettings,
         streams: Sequence[Stream],
-        noise: tuple[str, Part | None] | None = None,
+        noise: tuple[str | Path, Part | None] | None = None,
     ) -> None:
         self.store, self._settings, self._streams = open_crops(Path(crops), ids), settings, streams
         self._clips = StoredClips(self.store, settings.view.apply)

@@ -1,17 +1,11 @@
 """Stage 13: the paper's Tables 1 and 2 for each set and grammar, the stream weights, and paired intervals."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from espnet_ext.datadir.tables import read_table
-from espnet_ext.scoring.errors import pooled, score
-from espnet_ext.systems.hmm.decoding_plan import STAGES, systems_of
-from espnet_ext.systems.hmm.decoding_record import Record, read_record
-from espnet_ext.systems.hmm.experiment import Experiment
+from espnet_ext.systems.hmm.evaluation import Evaluation
 from espnet_ext.systems.hmm.systems import BASELINE, FIXED_READINGS, MODELS, READINGS, Adaptation, System
-from espnet_ext.systems.hmm.words import check_words_are_current, scoring_unit, spoken_references
-from espnet_ext.systems.shared import comparison
-from espnet_ext.systems.shared.comparison import Row, table
+from espnet_ext.systems.shared import results
+from espnet_ext.systems.shared.results import PAIRING, Row, format_difference, table
 
 _ORDERS: dict[Adaptation, str] = {"after": "first", "before": "second"}
 _ORDERS_TOLD = (
@@ -37,20 +31,6 @@ def rivals(system: System) -> list[System]:
 
 def _for_baseline(system: System) -> Adaptation:
     return "none" if system.adaptation == "none" else "before"
-
-
-def _rows(experiment: Experiment, name: str, records: Sequence[Record]) -> Iterator[Row]:
-    references, systems = spoken_references(experiment, name), {each.name: each for each in experiment.systems}
-    for condition, design in records[0].conditions.items():
-        scores = {}
-        for system in systems:
-            draws = comparison.read_hypotheses(experiment, name, condition, system, design.draws)
-            scores[system] = pooled([score(references, each, experiment.recipe.unit) for each in draws])
-        searches = {system: search for record in records for system, search in record.searches[condition].items()}
-        for row in comparison.compared_rows(
-            name, condition, design, scores, lambda each: [rival.name for rival in rivals(systems[each])]
-        ):
-            yield row | {"search": searches[row["system"]].model_dump()}
 
 
 class _Tables:
@@ -111,44 +91,27 @@ class _Tables:
         for system in shown:
             paired = [self.rows[system.name, condition]["paired"] for condition in self.conditions]
             for rival in paired[0]:
-                lines.append(
-                    [f"{system.name} less {rival}", *(comparison.format_difference(each[rival]) for each in paired)]
-                )
-        return self.filled([comparison.PAIRING], ["", *self.conditions], lines)
+                lines.append([f"{system.name} less {rival}", *(format_difference(each[rival]) for each in paired)])
+        return self.filled([PAIRING], ["", *self.conditions], lines)
 
 
-def _set_section(experiment: Experiment, name: str, rows: list[Row]) -> list[str]:
-    lines = comparison.describe_rates(experiment, name, rows)
-    if systems_of(experiment, "adapt"):
-        lines += [_ORDERS_TOLD, ""]
-    for place, grammar in enumerate(experiment.recipe.grammars):
-        tables = _Tables(rows, grammar if place else "")
-        systems = [each for each in experiment.systems if each.grammar == tables.grammar]
-        lines += [f"### {name}, {grammar}", "", *tables.unadapted()]
-        lines += [line for condition in tables.conditions for line in tables.adapted(condition)]
-        lines += [*tables.weights(systems), *tables.pairs(systems)]
-    lines += comparison.describe_noise(rows)
-    if failures := read_table(experiment.decoded(name) / "failures.txt"):
-        lines += [
-            f"{len(failures)} clips lack a stream, or could not be read. What a system cannot read counts as "
-            f"deletions: see `decode/{name}/failures.txt`.",
-            "",
-        ]
-    return lines
+class Results(results.Results[Evaluation]):
+    def systems(self, name: str) -> list[str]:
+        return [each.name for each in self.experiment.systems]
 
+    def rivals(self, system: str) -> list[str]:
+        return [each.name for each in rivals(self.evaluation.named[system])]
 
-def score_systems(experiment: Experiment) -> None:
-    check_words_are_current(experiment)
-    recipe = experiment.recipe.model_copy(update={"unit": scoring_unit(experiment)})
-    experiment = replace(experiment, recipe=recipe)  # type: ignore[arg-type]
-    lines, all_rows = [], []
-    for name in experiment.held_out_sets:
-        records = [read_record(experiment, stage, name) for stage in STAGES if systems_of(experiment, stage)]
-        lines += [f"## {name}", ""]
-        if not experiment.references(name):
-            lines += comparison.describe_unlabelled(name)
-            continue
-        rows = list(_rows(experiment, name, records))
-        lines += _set_section(experiment, name, rows)
-        all_rows += rows
-    comparison.publish(experiment, lines, all_rows)
+    def details(self, name: str, condition: str, system: str) -> Row:
+        own = self.evaluation if self.evaluation.named[system].adaptation == "none" else self.evaluation.adaptation
+        return {"search": own.record(name).searches[f"{system} {condition}"]}
+
+    def tables(self, name: str, rows: list[Row]) -> list[str]:
+        lines = [_ORDERS_TOLD, ""] if self.evaluation.adapts else []
+        for place, grammar in enumerate(self.experiment.recipe.grammars):
+            tables = _Tables(rows, grammar if place else "")
+            systems = [each for each in self.experiment.systems if each.grammar == tables.grammar]
+            lines += [f"### {name}, {grammar}", "", *tables.unadapted()]
+            lines += [line for condition in tables.conditions for line in tables.adapted(condition)]
+            lines += [*tables.weights(systems), *tables.pairs(systems)]
+        return lines

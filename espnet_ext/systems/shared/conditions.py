@@ -71,12 +71,6 @@ class ConditionsExperiment[Recipe: ConditionsRecipe](BaseExperiment[Recipe]):
     def distortions(self, name: str, condition: str) -> Path:
         return self.folder / "distortions" / name / f"{condition}.jsonl"
 
-    def decoded(self, name: str) -> Path:
-        return self.folder / "decode" / name
-
-    def hypotheses(self, name: str, condition: str, system: str, draw: int) -> Path:
-        return self.decoded(name) / condition / f"{system}.{draw}.txt"
-
 
 def training_noise_digest(recipe: ConditionsRecipe) -> list[str] | None:
     noise = recipe.train_noise

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points, packages_distributions
 from typing import Any
 
+from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, write_json
 from espnet_ext.pipeline.source_code import code_digest
 from espnet_ext.systems.shared.experiment import BaseExperiment
@@ -28,6 +29,14 @@ def _digest(entry: EntryPoint) -> str:
         return top != own_top and (top == "espnet_ext" or own not in _providers().get(top, [own]))
 
     return f"{entry.attr} {code_digest(entry.module, is_library)}"
+
+
+@cache
+def scorer_digest(name: str) -> str:
+    installed = entry_points(group="espnet_ext.scorer")
+    if name not in installed.names:
+        raise UserError(f"The search names the scorer {name}, which is not installed. Install its plugin.")
+    return _digest(installed[name])
 
 
 def _is_named(name: str, part: str, config: Mapping[str, Any], words: Sequence[str]) -> bool:

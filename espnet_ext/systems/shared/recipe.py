@@ -1,15 +1,22 @@
 """The keys that every task's recipe config has."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from espnet_ext.augment.speed import FASTEST, SLOWEST
-from espnet_ext.config import Settings, parse_settings, read_yaml
+from espnet_ext.config import Settings, once_each, parse_settings, read_yaml
 from espnet_ext.lips.settings import CropSettings
+from espnet_ext.scoring.rover import Engine, Method
 from espnet_ext.text.normalise import Unit
 from espnet_ext.text.tokens import TokenSettings
+
+
+class Rover(Settings):
+    engine: Engine = "native"
+    methods: tuple[Method, ...] = Field(default=("confidence", "votes"), min_length=1)
+    systems: Annotated[tuple[str, ...], AfterValidator(once_each)] = ()  # by default, all
 
 
 class BaseRecipe(Settings):
@@ -26,6 +33,7 @@ class BaseRecipe(Settings):
     init_from: Path | None = None  # a packed model, for the trainings that have no start of their own
     tokens: TokenSettings = TokenSettings()
     crop: CropSettings = CropSettings()
+    rover: Rover | None = None
     max_rejected_share: float = Field(0.2, ge=0, le=1)
     speeds: tuple[float, ...] = Field((0.9, 1.0, 1.1), min_length=1)
 

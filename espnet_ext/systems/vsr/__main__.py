@@ -6,15 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from espnet_ext.pipeline.stages import Stage
 from espnet_ext.scoring.sctk import require_sctk
-from espnet_ext.systems.shared import cropping, preparation
-from espnet_ext.systems.shared.decoding import read_decode_settings
+from espnet_ext.systems.shared import cropping, fusion, preparation, submission
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
+from espnet_ext.systems.shared.networks import read_decode_settings
 from espnet_ext.systems.shared.training import outdated_lm, train_lm
-from espnet_ext.systems.vsr import decoding, fusion, results, submission, training
+from espnet_ext.systems.vsr import results, training
+from espnet_ext.systems.vsr.evaluation import Evaluation
 from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.recipe import Recipe, load_recipe, training_config
 from espnet_ext.systems.vsr.track import check_track
 
+_stage = Evaluation.stage_of
 STAGES: list[Stage[Experiment]] = [
     preparation.data_stage(),
     cropping.crop_stage("face tracking, lip crops and a contact sheet"),
@@ -22,11 +24,17 @@ STAGES: list[Stage[Experiment]] = [
     Stage(4, "tokens", "characters, words or SentencePiece", preparation.make_tokens, preparation.outdated_tokens),
     Stage(5, "lm", "the language model", train_lm, outdated_lm),
     Stage(6, "train", "each system of the recipe", training.train_systems, training.outdated_systems),
-    Stage(7, "decode", "beam search, with its weights tuned on dev", decoding.decode, decoding.outdated_transcripts),
-    Stage(8, "rover", "fusion of the systems, in an order chosen on dev", fusion.fuse, fusion.outdated_fusion),
-    Stage(9, "score", "RESULTS.md and results.json", results.score_systems),
-    Stage(10, "pack", "<system>/packed and the link 'best'", results.pack_systems),
-    Stage(11, "submit", "a checked submission for each unlabelled set", submission.write_submissions),
+    Stage(7, "decode", "beam search, with its weights tuned on dev", _stage(Evaluation.decode)),
+    Stage(
+        8,
+        "rover",
+        "fusion of the systems, in an order chosen on dev",
+        _stage(fusion.fuse),
+        _stage(fusion.outdated_fusion),
+    ),
+    Stage(9, "score", "RESULTS.md and results.json", _stage(results.Results.publish)),
+    Stage(10, "pack", "<system>/packed and the link 'best'", _stage(results.pack_systems)),
+    Stage(11, "submit", submission.SUMMARY, _stage(submission.write_submissions)),
 ]
 
 

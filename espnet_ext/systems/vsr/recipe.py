@@ -2,14 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from espnet_ext.config import Settings, merged, once_each, read_yaml
+from espnet_ext.config import Settings, merged, read_yaml
 from espnet_ext.errors import UserError
-from espnet_ext.scoring.rover import Engine, Method
-from espnet_ext.systems.shared.recipe import BaseRecipe
+from espnet_ext.systems.shared.recipe import BaseRecipe, Rover
 
 # A system's folder lies beside these in the experiment folder.
 _RESERVED = {"data", "crops", "speed", "tokens", "lm", "rover", "log", "best", "submission"}
@@ -22,12 +21,6 @@ class System(Settings):
     asr_config: Path | None = None  # instead of the recipe's
     overrides: dict[str, Any] = {}  # merged into the training config, after the recipe's
     init_from: str | None = None  # an earlier system, or the folder of a packed model
-
-
-class Rover(Settings):
-    engine: Engine = "native"
-    methods: tuple[Method, ...] = Field(default=("confidence", "votes"), min_length=1)
-    systems: Annotated[tuple[str, ...], AfterValidator(once_each)] = ()  # by default, all
 
 
 class Recipe(BaseRecipe):

@@ -10,7 +10,9 @@ from espnet_ext.augment.manifest import list_examples, write_manifest
 from espnet_ext.datadir.tables import write_table
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.files import write_json
-from espnet_ext.inference.recogniser import Networks
+from espnet_ext.inference.model import Clip
+from espnet_ext.inference.networks import LipReaderModel
+from espnet_ext.inference.packed import Description
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.settings import CropSettings
@@ -41,7 +43,8 @@ def train_and_search(folder: Path) -> None:
     with writing_shard(crops / "1.zip") as shard:
         for key in _TEXTS:
             shard.add(key, lips)
-    write_json(crops / "settings.json", CropSettings(source="mouth", mouth_view=_SIDE).model_dump())
+    crop = CropSettings(source="mouth", mouth_view=_SIDE)
+    write_json(crops / "settings.json", crop.model_dump())
     utterances = [Utterance(key, "speaker", None, sentence) for key, sentence in _TEXTS.items()]
     write_manifest(manifest, list_examples(utterances, dict.fromkeys(_TEXTS, _FRAMES), [1.0]))
     write_table(text, _TEXTS)
@@ -59,8 +62,8 @@ def train_and_search(folder: Path) -> None:
         for kind, path in (("manifest", manifest), ("crops", crops))
     }
     system_job(*arguments(_LIP_READER, reader), start=None, **examples)
-    networks = Networks(tokens, reader, lm, "cpu")
-    networks.search([networks.encode(lips)], SearchSettings(beam_size=2, lm_weight=0.5))
+    description = Description(crop=crop, token_type=tokens.type, search=SearchSettings(beam_size=2, lm_weight=0.5))
+    LipReaderModel(description, tokens, reader, lm, "cpu").decode([Clip(lips=lips)])
 
 
 if __name__ == "__main__":

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from espnet_ext.config import parse_settings
 from espnet_ext.pipeline.stages import Stage
-from espnet_ext.systems.shared import cropping, distorting
+from espnet_ext.systems.shared import cropping, distorting, submission
 from espnet_ext.systems.shared.conditions import add_condition_options, chosen_conditions
 from espnet_ext.systems.shared.invocation import Invocation, exit_status
 from espnet_ext.systems.shared.preparation import data_stage, outdated_examples
-from espnet_ext.systems.whisper import decoding, packing, preparation, results, slide_reading, training
+from espnet_ext.systems.whisper import packing, preparation, results, slide_reading, training
+from espnet_ext.systems.whisper.evaluation import Evaluation, read_decode_settings
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.recipe import Recipe, name_or_folder, unit_of
-from espnet_ext.systems.whisper.searching import read_decode_settings
 from espnet_ext.systems.whisper.systems import GRAMMAR
 
+_stage = Evaluation.stage_of
 STAGES: list[Stage[Experiment]] = [
     data_stage(preparation.prepare_data),
     cropping.crop_stage("the sound, lip crops wherever there is a face, and a contact sheet"),
@@ -33,9 +34,10 @@ STAGES: list[Stage[Experiment]] = [
     training.training_stage(7, "audio", "all of Whisper, on the sound"),
     training.training_stage(8, "lips", "gated layers on the lips, and on blank video"),
     training.training_stage(9, "terms", "the slide encoder"),
-    Stage(10, "decode", "every system under every condition", decoding.decode),
-    Stage(11, "score", "RESULTS.md and results.json", results.score_systems),
-    Stage(12, "pack", "<model>/packed with its search, and the link 'best'", packing.pack_models),
+    Stage(10, "decode", "every system under every condition", _stage(Evaluation.decode)),
+    Stage(11, "score", "RESULTS.md and results.json", _stage(results.Results.publish)),
+    Stage(12, "pack", "<model>/packed with its search, and the link 'best'", _stage(packing.pack_models)),
+    Stage(13, "submit", submission.SUMMARY, _stage(submission.write_submissions)),
 ]
 _NOT_TAKEN = dict.fromkeys(("--lm_args", "--lm_config"), "it has no language model apart from Whisper")
 

@@ -20,10 +20,13 @@ STAGE_OF = {AUDIO: "audio", LIPS: "lips", BLANK_VIDEO: "lips", SLIDES: "terms", 
 def locate_whisper(source: str) -> Path:
     """Fetched here, once, since a cluster's nodes may have no network."""
     folder = zoo.locate_any(source).absolute()
-    if packed.is_hmm(folder):
-        raise UserError(f"{source} is an HMM, and this needs a Whisper, such as openai/whisper-small.")
-    if not packed.is_whisper(folder):
-        raise UserError(f"{source} is not a Whisper. To read lips with it, give it as --video_encoder.")
+    if (task := packed.task_of(folder)) != "whisper":
+        advice = (
+            "Give one such as openai/whisper-small."
+            if task == "hmm"
+            else "To read lips with it, give it as --video_encoder."
+        )
+        raise UserError(f"{source} is not a Whisper. {advice}")
     return folder
 
 

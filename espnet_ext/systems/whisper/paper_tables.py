@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from espnet_ext.augment.conditions import CLEAN
-from espnet_ext.slides.supplied import Kind
-from espnet_ext.systems.shared.comparison import Row, table
+from espnet_ext.slides.settings import Kind
+from espnet_ext.systems.shared.results import Row, table
 from espnet_ext.systems.whisper.recipe import Published
 from espnet_ext.systems.whisper.systems import AUDIO, BLANK_VIDEO, LIPS, UNTUNED, System
 

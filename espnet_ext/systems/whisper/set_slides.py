@@ -3,15 +3,29 @@
 from functools import cache, cached_property
 from random import Random
 
+from pydantic import BaseModel
+
 from espnet_ext.errors import UserError
-from espnet_ext.slides.boilerplate import without_boilerplate
-from espnet_ext.slides.folder import read_slide_folder
+from espnet_ext.inference.settings import SlideUse
+from espnet_ext.slides.clip_slides import read_clip_slides
 from espnet_ext.slides.slide import Slide
-from espnet_ext.slides.supplied import SlideTexts, is_supplied, read_supplied
+from espnet_ext.slides.supplied import SlideTexts
 from espnet_ext.systems.whisper.experiment import Experiment
-from espnet_ext.systems.whisper.searching import Reading
 from espnet_ext.systems.whisper.slide_reading import slides_job_of
 from espnet_ext.systems.whisper.systems import TEXT_NAMES, System
+
+
+class ShownSlide(BaseModel, frozen=True):
+    """What the model is given of a slide. Every system has the same one for a blank slide as for none."""
+
+    use: SlideUse | None = None
+    slide: Slide = Slide(())
+    keywords: tuple[str, ...] = ()
+    lines_are_terms: bool = False
+
+    @property
+    def texts(self) -> SlideTexts:
+        return SlideTexts(self.slide, self.keywords)
 
 
 class SetSlides:
@@ -19,34 +33,15 @@ class SetSlides:
         self._recipe, utterances = experiment.recipe, experiment.utterances(name)
         self._speakers = {each.id: each.speaker for each in utterances}
         self._lines_are_terms = self._recipe.scored_terms == "lines"
-        self.texts: dict[str, SlideTexts] = {}  # by clip
-        self._slide_of: dict[str, str] = {}  # a name that a correction does not change
-        read = cache(read_supplied)
-        for each in utterances:
-            if each.slide and is_supplied(each.slide):
-                self.texts[each.id], self._slide_of[each.id] = read(each.slide), str(each.slide)
-        if job := slides_job_of(experiment, name):
-            if not experiment.jobs.is_done(job):
-                raise UserError(f"The slides of {name} have not been read as they are now. Run --stage slides.")
-            for key, found in read_slide_folder(experiment.slides(name)).items():
-                self.texts[key], self._slide_of[key] = SlideTexts(found.slide, tuple(found.keywords)), found.slide_id
-        if not self._lines_are_terms:
-            self._drop_footers()
-
-    def _drop_footers(self) -> None:
-        """A speaker's slides, in the order of the clips' ids, stand for a deck."""
-        decks: dict[str, dict[Slide, list[str]]] = {}
-        for key in sorted(self.texts):
-            decks.setdefault(self._speakers[key], {}).setdefault(self.texts[key].slide, []).append(key)
-        for deck in decks.values():
-            for slide, keys in zip(without_boilerplate(list(deck)), deck.values(), strict=True):
-                self.texts |= {key: self.texts[key]._replace(slide=slide) for key in keys}
+        if (job := slides_job_of(experiment, name)) and not experiment.jobs.is_done(job):
+            raise UserError(f"The slides of {name} have not been read as they are now. Run --stage slides.")
+        folder = experiment.slides(name) if job else None
+        self.texts, self._slide_of = read_clip_slides(utterances, folder, self._lines_are_terms)
 
     @cached_property
     def terms(self) -> dict[str, list[str]]:
         """By clip: those of its slide's text."""
-        terms_of = cache(lambda slide: Reading(slide=slide, lines_are_terms=self._lines_are_terms).terms())
-        return {key: terms_of(texts.slide) for key, texts in self.texts.items()}
+        return {key: list(texts.only(["ocr"]).terms(self._lines_are_terms)) for key, texts in self.texts.items()}
 
     @cached_property
     def _wrong_texts(self) -> dict[str, SlideTexts]:
@@ -72,13 +67,9 @@ class SetSlides:
                 return f"has no {TEXT_NAMES[kind]} for any slide"
         return "has only one slide" if system.wrong and not self._wrong_texts else None
 
-    def reading(self, system: System, clip: str) -> Reading:
+    def shown(self, system: System, clip: str) -> ShownSlide:
         texts = (self._wrong_texts if system.wrong else self.texts).get(clip)
         if not (texts and any(map(texts.of, system.texts))):
-            return Reading()
-        return Reading(
-            use=system.use,
-            slide=texts.slide if "ocr" in system.texts else Slide(()),
-            keywords=tuple(word for kind in system.texts if kind != "ocr" for word in texts.of(kind)),
-            lines_are_terms=self._lines_are_terms,
-        )
+            return ShownSlide()
+        slide, keywords, _ = texts.only(system.texts)
+        return ShownSlide(use=system.use, slide=slide, keywords=keywords, lines_are_terms=self._lines_are_terms)

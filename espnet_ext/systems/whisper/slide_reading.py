@@ -13,6 +13,7 @@ from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, write_json
 from espnet_ext.pipeline.fingerprint import Sighting, content, fingerprint
 from espnet_ext.pipeline.jobs import Job
+from espnet_ext.slides.clip_slides import slide_pictures
 from espnet_ext.slides.folder import FAILED, KEYWORDS, TEXT, UTT2SLIDE, read_slide_folder
 from espnet_ext.slides.settings import SlideSettings
 from espnet_ext.slides.supplied import is_supplied, read_supplied
@@ -69,9 +70,7 @@ def slides_job(sources: dict[str, str], folder: str, settings: dict[str, Any], d
 def slides_job_of(experiment: Experiment, name: str) -> Job | None:
     """None if no system reads slides, or if the set has none but those supplied as text."""
     wanted = {kind for system in experiment.recipe.compared for kind in system.texts}
-    pictures = {
-        each.id: each.slide for each in experiment.utterances(name) if each.slide and not is_supplied(each.slide)
-    }
+    pictures = slide_pictures(experiment.utterances(name))
     if not (wanted and pictures):
         return None
     settings = experiment.recipe.slides

@@ -1,8 +1,9 @@
 """The systems that a run compares, by name: a model, then what it is given of the slide, as ``lips+ocr+keywords``."""
 
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
-from espnet_ext.slides.supplied import KINDS, Kind
+from espnet_ext.inference.settings import SlideUse
+from espnet_ext.slides.settings import KINDS, Kind
 
 UNTUNED, AUDIO, LIPS, BLANK_VIDEO, SLIDES, LIPS_SLIDES = (
     "whisper",
@@ -32,7 +33,6 @@ TEXT_NAMES = {"ocr": "OCR text", "keywords": "picture keywords", "summary": "sum
 _USES = {"prompt": "as the prompt", "bias": "for biasing by sound", "encoder": "in the encoder"}
 _BIAS, _WRONG = "bias", "wrong"
 GRAMMAR = f"one of {', '.join(MODELS)}, then any of {', '.join(f'+{word}' for word in (*KINDS, _BIAS, _WRONG))}"
-Use = Literal["prompt", "bias", "encoder"]
 
 
 class System(NamedTuple):
@@ -58,7 +58,7 @@ class System(NamedTuple):
         return "+".join([self.model, *self.texts, *[_BIAS] * self.bias, *[_WRONG] * self.wrong])
 
     @property
-    def use(self) -> Use:
+    def use(self) -> SlideUse:
         """How the slide's text reaches the model."""
         return "encoder" if self.model in (SLIDES, LIPS_SLIDES) else "bias" if self.bias else "prompt"
 

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from espnet_ext.datadir.utterance import Word
-from espnet_ext.inference.packed import StreamChoice
+from espnet_ext.inference.model import StreamChoice
 from espnet_ext.subtitles.cues import make_cues
-from espnet_ext.subtitles.formats import Cue
+from espnet_ext.subtitles.formats import Cue, as_srt, as_vtt
 from espnet_ext.talk.corrections import Correction
 from espnet_ext.talk.passage import Passage
 
@@ -20,7 +20,8 @@ class SlideShown(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Talk:
+class Transcription:
+    text: str
     words: list[Word]  # each with its punctuation, and the space before it if any
     corrections: list[Correction]
     slides: list[SlideShown]
@@ -29,10 +30,6 @@ class Talk:
     length_s: float
     notes: tuple[str, ...]  # on what was missing
     draft: Passage  # as the model wrote it, with every change that was weighed
-
-    @property
-    def text(self) -> str:
-        return "".join(word.text for word in self.words).strip()
 
     @property
     def language(self) -> str | None:
@@ -49,6 +46,12 @@ class Talk:
         ends_s = [*(later[0].start_s for later in runs[1:]), self.length_s]
         terms = {each.term for each in self.corrections}
         return [cue for run, end_s in zip(runs, ends_s, strict=False) for cue in make_cues(run, terms, end_s)]
+
+    def as_srt(self) -> str:
+        return as_srt(self.cues())
+
+    def as_vtt(self) -> str:
+        return as_vtt(self.cues())
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -1,40 +1,25 @@
 """The lips and the sound of one file. Where both are wanted, either may be missing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from espnet_ext.errors import ClipError
-from espnet_ext.inference.packed import StreamChoice
+from espnet_ext.inference.model import Clip, StreamChoice
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.shard import NOTABLE_MISMATCH_S
 from espnet_ext.media.audio import Sound, count_sound_frames, is_silent, read_sound
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.codecs import decode_sound, encode_sound
-from espnet_ext.media.long_sound import read_outline
 from espnet_ext.media.tracks import TRACK_ADVICE
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    lips: Lips | None
-    samples: np.ndarray | None  # float32 (640 * frames,)
-    notes: tuple[str, ...]  # what is missing, and what was done about it
-
-    @property
-    def streams(self) -> StreamChoice:
-        return "audio" if self.lips is None else "video" if self.samples is None else "both"
 
 
 def read_recording(
     path: Path, wanted: StreamChoice, crop: Callable[[], Lips], longest_s: float, track: int | None = None
-) -> Recording:
-    """A ``ClipError`` gives the reasons if no stream that is wanted can be read."""
+) -> tuple[Clip, tuple[str, ...]]:
+    """With notes on what is missing. A ``ClipError`` gives the reasons if no stream that is wanted can be read."""
     lips, sound, reasons = None, None, []
-    if track is not None and wanted != "video":
-        read_outline(path, track)  # a wrong number is the user's to mend, not a reason to go on with the lips
     if wanted != "audio":
         try:
             lips = crop()
@@ -59,7 +44,7 @@ def read_recording(
     if sound and not sound.notes and sound.missing_s > NOTABLE_MISMATCH_S:
         notes.append(f"The sound lacks {sound.missing_s:.2f} s, which is left silent.")
     # Rounded to 16 bits, as the stored sound that the model was trained on.
-    return Recording(lips, decode_sound(encode_sound(sound.samples)) if sound else None, tuple(notes))
+    return Clip(decode_sound(encode_sound(sound.samples)) if sound else None, lips), tuple(notes)
 
 
 def _read_all_sound(path: Path, video_frames: int, longest_s: float, track: int | None) -> Sound:

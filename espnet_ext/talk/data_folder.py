@@ -1,0 +1,112 @@
+"""Decoding a data folder with any model, clip by clip as a recipe does."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import batched
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from espnet_ext.datadir.nbest import Entry
+from espnet_ext.datadir.utterance import Utterance, with_video_sound
+from espnet_ext.errors import ClipError, name_some
+from espnet_ext.inference.model import Clip, Context
+from espnet_ext.lips.settings import CropSettings
+from espnet_ext.lips.shard import crop_shard
+from espnet_ext.lips.store import CropStore
+from espnet_ext.media.audio import is_silent
+from espnet_ext.pipeline.fingerprint import fingerprint, size_and_time
+from espnet_ext.slides.clip_slides import read_clip_slides, slide_pictures
+from espnet_ext.slides.settings import SlideSettings
+from espnet_ext.slides.supplied import SlideTexts
+from espnet_ext.talk.journal import Journal
+from espnet_ext.talk.reader import Reader
+
+log = logging.getLogger(__name__)
+
+_SHARD_CLIPS = 64  # a kill loses at most so many
+_BATCH_SIZE = 8
+
+
+class Decoded(NamedTuple):
+    nbest: list[Entry]
+    confidences: tuple[float, ...] | None = None
+    failure: str | None = None  # why the clip could not be read
+    note: str | None = None
+
+
+def slides_of(
+    reader: Reader, utterances: Sequence[Utterance], read_before: Path | None, scratch: Path
+) -> dict[str, SlideTexts]:
+    """Those of ``slide.scp``, by clip. Pictures go through OCR, unless ``read_before`` is a folder of their text."""
+    if not read_before and (pictures := slide_pictures(utterances)):
+        from espnet_ext.slides.extract import extract_slides
+
+        if failed := extract_slides(pictures, read_before := scratch, SlideSettings()).failed:
+            log.warning("Decoded without a slide: %s. %s", name_some(failed), next(iter(failed.values())))
+    return read_clip_slides(utterances, read_before, reader.can.lines_are_terms)[0]
+
+
+def decode_utterances(
+    reader: Reader,
+    utterances: list[Utterance],
+    slides: Mapping[str, SlideTexts],
+    nbest: int,
+    journal: Journal,
+    allow_pipes: bool = False,
+) -> dict[str, Decoded]:
+    """A clip that cannot be read keeps its row, empty."""
+    utterances = [
+        replace(
+            each, video=each.video if reader.crop else None, audio=None if reader.streams == "video" else each.audio
+        )
+        for each in with_video_sound(utterances)
+    ]
+    decoded: dict[str, Decoded] = {}
+    with tqdm(total=len(utterances), unit="clip", disable=None, leave=False) as bar:
+        for shard in batched(utterances, _SHARD_CLIPS):
+            contexts = {each.id: Context(reader.language, slides.get(each.id)) for each in shard}
+            files = [
+                size_and_time(Path(file)) for each in shard for file in (each.video, each.audio, each.landmarks) if file
+            ]
+            name = fingerprint([replace(each, text=None) for each in shard], files, contexts)
+            work = partial(_decode_shard, reader, shard, contexts, nbest, allow_pipes)
+            decoded |= journal.recall(name, dict[str, Decoded], work)
+            bar.update(len(shard))
+    return {each.id: decoded[each.id] for each in utterances}
+
+
+def _decode_shard(
+    reader: Reader, utterances: Sequence[Utterance], contexts: Mapping[str, Context], nbest: int, allow_pipes: bool
+) -> dict[str, Decoded]:
+    settings = (reader.crop or CropSettings()).model_copy(update={"longest_clip_s": reader.can.longest_s})
+    uses_sound, can_do_without = reader.streams != "video", "video" in reader.can.streams
+    with TemporaryDirectory() as folder:
+        crop_shard(utterances, Path(folder, "1.zip"), settings, allow_pipes, uses_sound, can_do_without)
+        store, decoded = CropStore(Path(folder)), {}
+        failures = dict(store.rejected)
+        for batch in batched(_clips(reader, store, failures), _BATCH_SIZE):
+            keys, clips = zip(*batch, strict=True)
+            for key, found in zip(
+                keys, reader.model.decode(clips, [contexts[key] for key in keys], nbest), strict=True
+            ):
+                entries = [Entry(text=each.text, score=each.score, scores=dict(each.scores)) for each in found]
+                decoded[key] = Decoded(entries, found[0].confidences, note=store.notes.get(key))
+    return decoded | {key: Decoded([Entry(text="", score=0)], (), reason) for key, reason in failures.items()}
+
+
+def _clips(reader: Reader, store: CropStore, failures: dict[str, str]) -> Iterator[tuple[str, Clip]]:
+    """From the shortest, so that a batch needs little padding."""
+    for key in sorted(store.frame_counts, key=lambda key: (store.frame_counts[key], key)):
+        samples, lips = store.audio(key), store.lips(key) if store.has_lips(key) else None
+        clip = Clip(None if samples is None or is_silent(samples) else samples, lips)
+        try:
+            reader.model.check(clip)
+        except ClipError as error:
+            failures[key] = str(error)
+        else:
+            yield key, clip

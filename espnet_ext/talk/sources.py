@@ -1,0 +1,122 @@
+"""What is transcribed, a file or arrays: whole as one clip, or as speech to be cut into windows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
+
+import numpy as np
+
+from espnet_ext.datadir.utterance import Region, Utterance
+from espnet_ext.errors import ClipError, UserError
+from espnet_ext.inference.model import Clip, StreamChoice
+from espnet_ext.lips.clip import Lips
+from espnet_ext.lips.extract import extract_lips
+from espnet_ext.lips.settings import CropSettings
+from espnet_ext.lips.store import as_stored
+from espnet_ext.media.clock import FPS
+from espnet_ext.media.codecs import encode_sound
+from espnet_ext.media.long_sound import Outline, read_outline
+from espnet_ext.media.video import stored_frame_times
+from espnet_ext.talk.excerpt import LipSource
+from espnet_ext.talk.recording import read_recording
+from espnet_ext.talk.windows import Span
+
+
+class LipWindows(Protocol):
+    problem: str | None  # why the latest span without lips had none
+    notes: list[str]
+
+    def read(self, span: Span) -> Lips | None: ...
+
+
+class FileSource:
+    def __init__(
+        self, path: Path, track: int | None, region: Region | None, landmarks: Path | None, mouth: bool | None
+    ) -> None:
+        self.path, self.track, self.outline = path, track, read_outline(path, track)
+        self._face = Utterance(path.stem, path.stem, path, region=region, landmarks=landmarks)
+        self._shows = {"source": "mouth" if mouth else "face"} if mouth is not None or landmarks else {}
+
+    def _settings(self, crop: CropSettings, longest_s: float) -> CropSettings:
+        return crop.model_copy(update={**self._shows, "longest_clip_s": longest_s})
+
+    def whole(self, streams: StreamChoice, crop: CropSettings | None, longest_s: float) -> tuple[Clip, tuple[str, ...]]:
+        """As the crop stage would store it, with notes on what is missing."""
+
+        def read_lips() -> Lips:
+            assert crop
+            lips = extract_lips(self._face, self._settings(crop, longest_s))
+            return replace(lips, frames=as_stored(lips.frames))
+
+        return read_recording(self.path, streams, read_lips, longest_s, self.track)
+
+    def lip_windows(self, crop: CropSettings) -> LipWindows | None:
+        if self.outline.picture_start_s is None:
+            return None
+        return LipSource(self._face, self.outline.picture_start_s, self._settings(crop, float("inf")))
+
+    def picture_frames(self) -> int:
+        return round((stored_frame_times(self.path).max(initial=0) + (self.outline.picture_start_s or 0)) * FPS) + 1
+
+
+@dataclass
+class ArraySource:
+    clip: Clip
+    path: Path  # of its sound, for the VAD
+    track: None = None
+    problem: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def outline(self) -> Outline:
+        return Outline(self.clip.frames / FPS, self.clip.samples is not None, None)
+
+    def whole(self, streams: StreamChoice, crop: CropSettings | None, longest_s: float) -> tuple[Clip, tuple[str, ...]]:
+        samples, lips = self.clip
+        clip = Clip(None if streams == "video" else samples, None if streams == "audio" else lips)
+        if not clip.frames:
+            raise ClipError(f"The arrays have no {'sound or lips' if streams == 'both' else streams}.")
+        return clip, ()
+
+    def lip_windows(self, crop: CropSettings) -> LipWindows | None:
+        return self if self.clip.lips else None
+
+    def read(self, span: Span) -> Lips | None:
+        assert self.clip.lips
+        frames, face_found = self.clip.lips.frames, self.clip.lips.face_found
+        places = np.arange(*span).clip(max=len(frames) - 1)
+        return Lips(frames[places], face_found[places])
+
+    def picture_frames(self) -> int:
+        return self.clip.frames
+
+
+Source = FileSource | ArraySource
+
+
+@contextmanager
+def array_source(given: np.ndarray | Clip) -> Iterator[ArraySource]:
+    if isinstance(given, Clip):
+        samples, lips = given
+    elif given.ndim == 4:
+        samples, lips = None, Lips(given, np.ones(len(given), bool))
+    else:
+        samples, lips = given, None
+    if samples is not None and not (samples.ndim == 1 and samples.dtype.kind == "f" and np.isfinite(samples).all()):
+        raise UserError(
+            f"Sound must be one channel of finite floats at 16 kHz, in [-1, 1], not {samples.dtype} {samples.shape}."
+        )
+    if lips and (lips.frames.dtype != np.uint8 or lips.frames.shape[3:] != (3,)):
+        raise UserError(
+            f"Lip crops must be uint8 (frames, side, side, 3), not {lips.frames.dtype} {lips.frames.shape}."
+        )
+    if not Clip(samples, lips).frames:
+        raise ClipError("The arrays are shorter than one frame.")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "samples.flac")
+        if samples is not None:
+            path.write_bytes(encode_sound(samples := samples.astype(np.float32, copy=False)))
+        yield ArraySource(Clip(samples, lips), path)
