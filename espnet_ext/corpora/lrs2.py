@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from espnet_ext.config import Settings
-from espnet_ext.corpora.lrs_clips import read_clips, read_names, read_pretraining
+from espnet_ext.corpora.lrs.clips import read_clips, read_names, read_pretraining
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 

@@ -9,8 +9,8 @@ import soundfile
 import soxr
 from PIL import Image
 
-from espnet_ext.corpora.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
-from espnet_ext.corpora.mini_talks import draw_slide
+from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
+from espnet_ext.corpora.generated.mini_talks import draw_slide
 from espnet_ext.media.mux import write_mp4
 
 # The lists say valid, and the archives val.

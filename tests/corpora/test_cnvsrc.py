@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from espnet_ext.corpora import cnvsrc, cnvsrc_archives
+from espnet_ext.corpora import cnvsrc
 from espnet_ext.corpora.cnvsrc_lists import read_list, read_units
 from espnet_ext.datadir.validate import check_disjoint
 from espnet_ext.errors import UserError
@@ -192,7 +192,7 @@ def test_archives_are_unpacked_as_far_as_the_task_needs(packed, flat):
 def test_an_archive_is_read_once_unless_its_videos_are_deleted(packed, monkeypatch):
     prepare(packed)
     with monkeypatch.context() as patch:
-        patch.delattr(cnvsrc_archives, "_extract_new")
+        patch.delattr(cnvsrc.archives, "_extract_new")
         assert rows(packed) == MULTI
     shutil.rmtree(packed / "cncvs/speech/s00001")
     assert rows(packed) == MULTI

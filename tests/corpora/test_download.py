@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from espnet_ext.corpora.download import fetch_folder
+from espnet_ext.corpora.grid.download import fetch_folder
 from espnet_ext.errors import UserError
 
 CONTENT = bytes(range(256)) * 400

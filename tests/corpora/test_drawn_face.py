@@ -3,8 +3,8 @@ import pytest
 from mediapipe.python.solutions.face_detection import FaceDetection
 from mediapipe.python.solutions.face_mesh import FaceMesh
 
-from espnet_ext.corpora.drawn_face import Pose, draw_face, feature_positions
-from espnet_ext.corpora.drawn_speech import PHONES, SPEAKERS
+from espnet_ext.corpora.generated.drawn_face import Pose, draw_face, feature_positions
+from espnet_ext.corpora.generated.drawn_speech import PHONES, SPEAKERS
 
 SIZE = 192
 FEATURE_LANDMARKS = [[33, 133], [362, 263], [2], [61, 291]]  # both eyes' corners, nose base, mouth corners

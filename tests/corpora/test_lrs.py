@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from espnet_ext.corpora import lrs2, lrs3
-from espnet_ext.corpora.lrs_clips import read_clips, read_names
-from espnet_ext.corpora.lrs_cutting import cut_at_pauses
+from espnet_ext.corpora.lrs.clips import read_clips, read_names
+from espnet_ext.corpora.lrs.cutting import cut_at_pauses
 from espnet_ext.datadir.utterance import Utterance, Word
 from espnet_ext.errors import UserError
 from tests.corpora.licensed_trees import lrs_transcript, write, write_lrs_clip

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from espnet_ext.corpora import mini
-from espnet_ext.corpora.drawn_speech import VOCABULARY
+from espnet_ext.corpora.generated import mini
+from espnet_ext.corpora.generated.drawn_speech import VOCABULARY
 from espnet_ext.errors import UserError
 from espnet_ext.media.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 

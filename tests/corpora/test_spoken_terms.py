@@ -6,12 +6,12 @@ from random import Random
 
 import numpy as np
 import pytest
-
-from espnet_ext.corpora import spoken_terms
-from espnet_ext.corpora.piper_voice import PiperVoice
-from espnet_ext.corpora.term_sentences import vocabulary, write_script
-from espnet_ext.errors import UserError
 from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
+
+from espnet_ext.corpora.generated import spoken_terms
+from espnet_ext.corpora.generated.piper_voice import PiperVoice
+from espnet_ext.corpora.generated.term_sentences import vocabulary, write_script
+from espnet_ext.errors import UserError
 
 SETS = ("train", "dev", "test")
 
@@ -48,7 +48,7 @@ def test_only_new_sentences_are_spoken_and_only_held_out_sets_have_slides(tmp_pa
             spoken.append(text)
             return np.zeros(160, np.float32)
 
-    monkeypatch.setattr("espnet_ext.corpora.piper_voice.PiperVoice", Voice)
+    monkeypatch.setattr("espnet_ext.corpora.generated.piper_voice.PiperVoice", Voice)
 
     def prepare(**options):
         return spoken_terms.prepare(None, tmp_path, spoken_terms.Options(dev_clips=1, test_clips=1, **options))

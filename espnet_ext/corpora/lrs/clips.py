@@ -9,7 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from espnet_ext.corpora.absent_videos import MOST_LOST_SHARE, check_videos
-from espnet_ext.corpora.lrs_cutting import cut_at_pauses
+from espnet_ext.corpora.lrs.cutting import cut_at_pauses
 from espnet_ext.datadir.tables import read_rows
 from espnet_ext.datadir.utterance import Utterance, Word
 from espnet_ext.errors import ClipError, UserError, name_some

@@ -76,7 +76,7 @@ class _Tree:
 
 def prepare(corpus: Path | None, downloads: Path, options: Options) -> dict[str, list[Utterance]]:
     """The set test, and train and dev (the corpus's valid) if any of their recordings are there."""
-    from espnet_ext.corpora.chinese_lips_lists import read_transcripts
+    from espnet_ext.corpora.chinese_lips.lists import read_transcripts
 
     if corpus is None or not corpus.is_dir():
         problem = (
@@ -119,7 +119,7 @@ def _check_few_lost(absent: list[str], total: int, what: str, name: str) -> None
 
 def _slides(tree: _Tree, name: str, texts: Mapping[str, str], options: Options, downloads: Path) -> dict[str, Path]:
     """By clip. Only the raw release has slides for dev."""
-    from espnet_ext.corpora.chinese_lips_lists import write_slide_text
+    from espnet_ext.corpora.chinese_lips.lists import write_slide_text
 
     if options.slides == "pictures":
         found = {key: picture for key in texts if (picture := tree.picture(key))}

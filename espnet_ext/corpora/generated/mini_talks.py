@@ -11,7 +11,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from espnet_ext.corpora import mini
+from espnet_ext.corpora.generated import mini
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.files import replacing
 
@@ -33,7 +33,7 @@ def prepare(corpus: Path | None, downloads: Path, options: Options) -> dict[str,
 
 
 def _with_slide(row: Utterance, options: Options) -> Utterance:
-    from espnet_ext.corpora.drawn_speech import VOCABULARY
+    from espnet_ext.corpora.generated.drawn_speech import VOCABULARY
     from espnet_ext.slides.supplied import write_supplied
 
     random = Random(f"{options.corpus_seed} {row.id} slide")

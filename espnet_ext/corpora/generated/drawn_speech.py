@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from espnet_ext.corpora.drawn_face import AT_REST, Image, Look, MouthShape, Pose, draw_face
+from espnet_ext.corpora.generated.drawn_face import AT_REST, Image, Look, MouthShape, Pose, draw_face
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.media.clock import FPS, SAMPLE_RATE, SAMPLES_PER_FRAME
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from espnet_ext.corpora import grid_splits
-from espnet_ext.corpora.download import fetch_folder
-from espnet_ext.corpora.grid_alignments import read_word_times
-from espnet_ext.corpora.grid_layout import VIDEO_SUFFIXES, Clip, find_videos, name_speakers
+from espnet_ext.corpora.grid import splits
+from espnet_ext.corpora.grid.alignments import read_word_times
+from espnet_ext.corpora.grid.download import fetch_folder
+from espnet_ext.corpora.grid.layout import VIDEO_SUFFIXES, Clip, find_videos, name_speakers
 from espnet_ext.corpora.grid_sentences import spell_out
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError, name_some
@@ -20,10 +20,10 @@ SPEAKER_WITHOUT_VIDEO = 21
 SPEAKERS = frozenset(range(1, SPEAKER_COUNT + 1)) - {SPEAKER_WITHOUT_VIDEO}
 
 _SEEDED_SPLITS = {
-    "auto": grid_splits.split_dependent,
-    "dependent": grid_splits.split_dependent,
-    "overlapped": grid_splits.split_overlapped,
-    "unseen": grid_splits.split_unseen,
+    "auto": splits.split_dependent,
+    "dependent": splits.split_dependent,
+    "overlapped": splits.split_overlapped,
+    "unseen": splits.split_unseen,
 }
 
 logger = logging.getLogger(__name__)
@@ -108,13 +108,13 @@ def _parse_speakers(choice: str) -> set[int]:
 
 def _download(root: Path, speakers: set[int], options: Options) -> None:
     if options.split == "unseen":
-        grid_splits.check_unseen_speakers(speakers)  # before gigabytes are fetched for nothing
+        splits.check_unseen_speakers(speakers)  # before gigabytes are fetched for nothing
     for name in ["alignments", *(f"s{speaker}" for speaker in sorted(speakers))]:
         fetch_folder(f"{options.download_url.rstrip('/')}/{name}.zip?download=1", root / name)
 
 
 def _listed_sets(folder: Path, speakers: set[int]) -> dict[str, dict[Clip, str]]:
-    sets = grid_splits.read_splits(folder)
+    sets = splits.read_splits(folder)
     if not speakers:
         return sets
     advice = "Change --speakers, or ignore the lists with --split dependent."

@@ -16,7 +16,7 @@ from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 
 if TYPE_CHECKING:
-    from espnet_ext.corpora.drawn_speech import Script
+    from espnet_ext.corpora.generated.drawn_speech import Script
 
 # Transcripts are derived again on every run, but videos are kept. Raise this with any change to either.
 VERSION = 1
@@ -73,7 +73,7 @@ def _with_wrong_videos(rows: list[Utterance]) -> list[Utterance]:
 
 def _plan_clip(folder: Path, set_name: str, index: int, seed: int, words: tuple[int, int]) -> _Clip:
     """A clip depends on nothing but these arguments, so other counts and interrupted runs give the same one."""
-    from espnet_ext.corpora.drawn_speech import SPEAKERS, VOCABULARY, time_sentence
+    from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, VOCABULARY, time_sentence
 
     random = Random(f"{seed} {set_name} {index}")
     speaker = list(SPEAKERS)[index % len(SPEAKERS)]
@@ -86,7 +86,7 @@ def _plan_clip(folder: Path, set_name: str, index: int, seed: int, words: tuple[
 
 
 def _generate(folder: Path, clips: list[_Clip]) -> None:
-    from espnet_ext.corpora.drawn_speech import SPEAKERS, draw_frames, synthesise_voice
+    from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, draw_frames, synthesise_voice
     from espnet_ext.media.mux import write_mp4_with_sound
 
     folder.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ConfigDict, Field
 from tqdm import tqdm
 
-from espnet_ext.corpora.term_sentences import write_script
+from espnet_ext.corpora.generated.term_sentences import write_script
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import replacing, write_text
@@ -73,7 +73,7 @@ def _named_by_content(folder: Path, clip_id: str, content: str, suffix: str) -> 
 
 
 def _speak(rows: list[Utterance]) -> None:
-    from espnet_ext.corpora.piper_voice import PiperVoice
+    from espnet_ext.corpora.generated.piper_voice import PiperVoice
     from espnet_ext.media.codecs import encode_sound
 
     voices = {speaker: PiperVoice(VOICES[speaker]) for speaker in {row.speaker for row in rows}}

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from pathlib import Path
 
-from espnet_ext.corpora.grid_layout import Clip, files_by_stem, name_speakers, speaker_folders
+from espnet_ext.corpora.grid.layout import Clip, files_by_stem, name_speakers, speaker_folders
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_text

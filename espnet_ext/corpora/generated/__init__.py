@@ -1,0 +1,1 @@
+"""Corpora that are made by code, and the faces, voices and sentences that they are made of."""

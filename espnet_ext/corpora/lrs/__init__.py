@@ -1,0 +1,1 @@
+"""What LRS2 and LRS3 share."""
