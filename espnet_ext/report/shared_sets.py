@@ -25,9 +25,12 @@ class Row(NamedTuple):
 
 class SharedSet(NamedTuple):
     name: str
-    places: list[int]
     best: list[Row]
     namesakes: list[Row]
+
+    @property
+    def places(self) -> list[int]:
+        return sorted({place for row in (*self.best, *self.namesakes) for place in row.cells})
 
 
 def _cell(own: Compared, first: Compared) -> Cell:
@@ -73,5 +76,5 @@ def find_shared_sets(experiments: Sequence[Sequence[HeldOutSet]], best: Sequence
         systems = dict.fromkeys(system for each in sets.values() for own in each.conditions.values() for system in own)
         bests = {place: best[place] for place in sets}
         namesakes = [choice for system in systems if (choice := dict.fromkeys(sets, system)) != bests]
-        shared.append(SharedSet(name, list(sets), list(_rows(sets, [bests])), list(_rows(sets, namesakes))))
-    return [each for each in shared if each.best or each.namesakes]
+        shared.append(SharedSet(name, list(_rows(sets, [bests])), list(_rows(sets, namesakes))))
+    return [each for each in shared if each.places]

@@ -97,7 +97,9 @@ def test_experiments_are_paired_on_what_they_share(tmp_path):
     for folder, key in ((old, "t_1"), (new, "t_2")):
         add_set(folder, "test", {key: "a"}, greys={})
         decoded(folder, "av", "clean", {key: "a"}, name="test")
-    page = compared(lips, old, new)
+    decoded(apart := experiment(tmp_path, "hmm", "c"), "ml_a", "babble_7db", SAID)
+    page = compared(lips, old, new, apart)
+    assert "Of c, not compared: dev." in page.text
     same = "+0.00 (+0.00 to +0.00) not significant"
     assert page.rows(".bests") == [
         ["clean", "WER 3.33", "WER 33.33", "+30.00 (+25.00 to +33.33) worse", "WER 3.33", same],
@@ -105,7 +107,7 @@ def test_experiments_are_paired_on_what_they_share(tmp_path):
     ]
     assert page.rows(".namesakes")[-1] == ["video", "clean", "–", "WER 33.33", "WER 33.33", same]
     assert page.texts("#comparison h2") == ["dev"] and "Of b, not compared: test." in page.text
-    assert page.texts("nav a") == ["Comparison", "<i>lips", "a", "b"]
+    assert page.texts("nav a") == ["Comparison", "<i>lips", "a", "b", "c"]
     ids = [each.attributes["id"] for each in page.descendants() if "id" in each.attributes]
     assert len(ids) == len(set(ids)) and {each.attributes["href"][1:] for each in page.select("a")} <= set(ids)
 
