@@ -17,8 +17,8 @@ from espnet_ext.files import read_json, write_json, write_text
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.store import writing_shard
 from espnet_ext.scoring.errors import pooled, score
-from espnet_ext.systems.shared.networks import digest_networks
 from espnet_ext.systems.shared.experiment import claim
+from espnet_ext.systems.shared.networks import digest_networks
 
 
 def add_set(folder, name, texts, rejected=None, speaker=lambda key: key.split("_")[0], greys=None):
