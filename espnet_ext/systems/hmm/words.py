@@ -75,7 +75,8 @@ def scoring_unit(experiment: Experiment) -> Unit:
     """The recipe's, unless the lexicon's words are not those between the transcripts' spaces, as in Chinese."""
     texts, as_words = training_texts(experiment), read_table(made_by("words", experiment.words / TRAINING_TEXT))
     words, tokens = (sum(len(each[key].split()) for key in as_words) for each in (as_words, texts))
-    return "char" if words > _MOST_WORDS_PER_TOKEN * tokens else experiment.recipe.unit
+    unit = experiment.recipe.unit
+    return "char" if unit == "word" and words > _MOST_WORDS_PER_TOKEN * tokens else unit
 
 
 def _given_files(experiment: Experiment) -> list[Path]:

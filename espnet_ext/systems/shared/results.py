@@ -8,7 +8,7 @@ from typing import Any
 from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import write_json, write_text
-from espnet_ext.scoring.errors import Score, paired_interval
+from espnet_ext.scoring.errors import paired_difference
 from espnet_ext.systems.shared.evaluation import ROVER, Evaluation
 from espnet_ext.systems.shared.fusion import fuse, is_fused
 from espnet_ext.text.normalise import MEASURES
@@ -16,11 +16,6 @@ from espnet_ext.text.normalise import MEASURES
 Row = dict[str, Any]
 PAIRING = "Differences in points, with paired 95 % intervals. They resample utterances, each with its draws."
 format_difference = "{difference:+.2f} ({ci_low:+.1f} to {ci_high:+.1f})".format_map
-
-
-def difference(ours: Score, theirs: Score) -> dict[str, float]:
-    low, high = paired_interval(ours, theirs)
-    return {"difference": ours.error_rate - theirs.error_rate, "ci_low": low, "ci_high": high}
 
 
 def table(heading: Sequence[str], lines: Iterable[Sequence[object]]) -> list[str]:
@@ -67,7 +62,11 @@ class Results[Own: Evaluation](ABC):
                     "set": name,
                     "condition": condition,
                     **own.as_row(),
-                    "paired": {each: difference(own, scores[each]) for each in rivals[system] if each in scores},
+                    "paired": {
+                        each: paired_difference(own, scores[each])._asdict()
+                        for each in rivals[system]
+                        if each in scores
+                    },
                     "draws": len(design.draws),
                     "seed": design.seed,
                     "noise_hash": design.noise_hash,

@@ -21,7 +21,7 @@ from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
 from espnet_ext.config import parse_settings
 from espnet_ext.errors import ClipError
-from espnet_ext.files import read_json, write_json
+from espnet_ext.files import read_json, write_text
 from espnet_ext.inference.model import Clip, Context, Hypothesis, Model
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.store import CropStore
@@ -168,4 +168,4 @@ def shard_job(order: dict[str, Any], shard: str) -> None:
         assert given.inputs[key].clip in found.failures
         for trial in trials:
             found.results.setdefault(trial, {})[key] = Result("")
-    write_json(Path(shard), found.model_dump())
+    write_text(Path(shard), found.model_dump_json())

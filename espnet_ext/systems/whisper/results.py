@@ -6,10 +6,10 @@ from functools import cache
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.inference.packed import read_whisper
 from espnet_ext.lips.store import CropStore
-from espnet_ext.scoring.errors import pooled
+from espnet_ext.scoring.errors import paired_difference, pooled
 from espnet_ext.scoring.terms import TermScore, score_terms
 from espnet_ext.systems.shared import results
-from espnet_ext.systems.shared.results import PAIRING, Row, difference, format_difference, table
+from espnet_ext.systems.shared.results import PAIRING, Row, format_difference, table
 from espnet_ext.systems.whisper.evaluation import Evaluation
 from espnet_ext.systems.whisper.models import model_folder
 from espnet_ext.systems.whisper.paper_tables import paper_tables
@@ -75,7 +75,10 @@ class Results(results.Results[Evaluation]):
             return cut
         own = self._term_score(name, condition, system)
         rivals = [each for each in self.rivals(system) if each in self.systems(name) and own.on_terms.total.ref_len]
-        paired = {each: difference(own.on_terms, self._term_score(name, condition, each).on_terms) for each in rivals}
+        paired = {
+            each: paired_difference(own.on_terms, self._term_score(name, condition, each).on_terms)._asdict()
+            for each in rivals
+        }
         return own.as_row() | {"paired_on_terms": paired} | cut
 
     def _remarks(self, name: str) -> Iterator[str]:
