@@ -18,13 +18,12 @@ from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.scoring.errors import Counts
+from espnet_ext.systems.shared.evaluation import NO_LM, ROVER
 from espnet_ext.systems.shared.experiment import FORMAT_VERSION
-from espnet_ext.systems.shared.fusion import ROVER
 from espnet_ext.text.normalise import Unit
 
 log = logging.getLogger(__name__)
 
-NO_LM = ".no_lm"
 _CONTROLS = (NO_LM, "_oracle", "+wrong")  # how the names end of systems that nobody would deploy
 Task = Literal["vsr", "avsr", "whisper", "hmm"]
 

@@ -31,6 +31,7 @@ from espnet_ext.versions import check_version
 log = logging.getLogger(__name__)
 
 ROVER = "rover"  # the fusion, which is scored as a system
+NO_LM = ".no_lm"  # after a system's name: its best search without the LM
 
 
 class Batch(NamedTuple):

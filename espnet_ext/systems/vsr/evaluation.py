@@ -13,11 +13,9 @@ from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.pipeline.fingerprint import fingerprint
 from espnet_ext.pipeline.records import Records
 from espnet_ext.systems.shared import evaluation, networks
-from espnet_ext.systems.shared.evaluation import Batch, Record, Trial
+from espnet_ext.systems.shared.evaluation import NO_LM, Batch, Record, Trial
 from espnet_ext.systems.shared.shards import Result, Shard
 from espnet_ext.systems.vsr.experiment import Experiment
-
-NO_LM = ".no_lm"
 
 
 class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):

@@ -7,6 +7,7 @@ from espnet_ext.slides.settings import Kind
 from espnet_ext.systems.shared.results import Row, table
 from espnet_ext.systems.whisper.recipe import Published
 from espnet_ext.systems.whisper.systems import AUDIO, BLANK_VIDEO, LIPS, UNTUNED, System
+from espnet_ext.text.normalise import MEASURES
 
 _TEXTS: tuple[tuple[Kind, ...], ...] = ((), ("ocr",), ("keywords",), ("ocr", "keywords"))
 _TABLE_IV = {"1": "speech only", "4": "speech + slides", "5": "speech + lips", "8": "speech + lips + slides"}
@@ -48,7 +49,7 @@ def paper_tables(rows: Sequence[Row], measure: str, published: Published | None)
     ]
     third_heading = ["ID", "system", "speech", "lips", "OCR", "keywords", measure]
     fourth_heading = ["ID", "inputs", "substitutions", "deletions", "insertions"]
-    length, credit = f"The reference has {rows[0]['ref_len']:,} {'words' if measure == 'WER' else 'characters'}", []
+    length, credit = f"The reference has {rows[0]['ref_len']:,} {MEASURES[rows[0]['unit']][1]}", []
     if published:
         third_heading.append(f"the paper's {measure}")
         fourth_heading.append("the paper's three")
