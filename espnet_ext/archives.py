@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from tqdm import tqdm
 
@@ -65,7 +65,7 @@ def open_archive(archive: Path, advice: str, origin: object = None) -> Iterator[
             archive.open("rb") as file,
             tqdm.wrapattr(file, "read", total=size, desc=archive.name, disable=None, leave=False) as counted,
         ):
-            yield read(counted)
+            yield read(cast(IO[bytes], counted))
     except _UnsafeName as name:
         raise UserError(f"{origin} holds {name}, which would land outside its folder. {advice}") from None
     except _DAMAGE as error:

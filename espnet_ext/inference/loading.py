@@ -32,8 +32,7 @@ def load_model(folder: Path, device: str | None = None, search: Mapping[str, Any
             "Install its plugin, or upgrade the package."
         )
     with contextlib.redirect_stderr(io.StringIO()):  # ESPnet remarks on Flash Attention as it is imported
-        kind = pkgutil.resolve_name(classes[task])
-    return kind.load(folder, device, search or {})
+        return pkgutil.resolve_name(classes[task]).load(folder, device, search or {})
 
 
 def torch_device(wanted: str | None) -> str:

@@ -69,8 +69,8 @@ class LipReader(ESPnetASRModel):
         """ESPnet's joint loss, its measures, the batch's weight, and the losses of plugins."""
         encoded, encoded_lengths = self.encode(features, lengths)
         # ESPnet's forward() keeps the encoder's output to itself, so it runs on a copy that is handed ours.
-        encoded_once = copy.copy(self)
-        vars(encoded_once)["encode"] = lambda *_: (encoded, encoded_lengths)
+        encoded_once: Any = copy.copy(self)
+        encoded_once.encode = lambda *_: (encoded, encoded_lengths)
         loss, stats, weight = ESPnetASRModel.forward(encoded_once, features, lengths, text, text_lengths)
         # ESPnet would log each measure that is switched off as NaN.
         stats = {name: value for name, value in stats.items() if value is not None}

@@ -187,15 +187,15 @@ class Evaluation[Run: BaseExperiment, Search: Settings](ABC):
         path, plan = self.record_path(name), _Plan(self, name)
         stored = read_json(path) if path.exists() else {"format_version": 1}
         if stored.get("format_version") == 1:  # it is made anew from the shards
-            if plan.is_complete():
-                return plan.write()
-            made_by(self.stage, path)
-            stale = list(plan.digests)
-        else:
-            check_version(path, stored.get("format_version"), FORMAT_VERSION)
-            record = parse_settings(Record, stored, path)
-            if not (stale := [label for label, digest in plan.digests.items() if record.digests.get(label) != digest]):
-                return record
+            if not plan.is_complete():
+                made_by(self.stage, path)
+                log.info("  %s: decoding what an earlier release did by another method", name)
+                self.experiment.jobs.run(list(plan.jobs()), self.experiment.needs("decode"))
+            return _Plan(self, name).write()
+        check_version(path, stored.get("format_version"), FORMAT_VERSION)
+        record = parse_settings(Record, stored, path)
+        if not (stale := [label for label, digest in plan.digests.items() if record.digests.get(label) != digest]):
+            return record
         systems = name_some(dict.fromkeys(label.split()[0] for label in stale))
         raise UserError(
             f"The transcripts of {name} are not up to date for {systems}: a model, an input or a setting has changed. "
