@@ -154,6 +154,6 @@ def changed_settings[Kind: Settings](own: Kind, changes: Mapping[str, Any]) -> K
 def timed_words(text: str, character_times: np.ndarray) -> list[Word]:
     """``character_times`` is (characters but spaces, 2): each one's start and end. A Han character is a word."""
     words = _WORD.findall(text)
-    limits = np.cumsum([0, *(len(word.strip()) for word in words)])
+    limits, character_times = np.cumsum([0, *(len(word.strip()) for word in words)]), character_times.round(3)
     starts, ends = character_times[limits[:-1], 0].tolist(), character_times[limits[1:] - 1, 1].tolist()
     return [Word(*each) for each in zip(words, starts, ends, strict=True)]

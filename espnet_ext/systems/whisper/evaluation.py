@@ -77,7 +77,7 @@ class Evaluation(evaluation.Evaluation[Experiment, WhisperSearch]):
         beam = settings.model_dump(include={"beam_size", "length_penalty"})
         common = [_METHOD, experiment.crops_digest(name), experiment.recipe.language]
         deciding = [beam, settings.precision, shown.use, own.get(shown.use or "")]
-        slide = shown.model_dump(exclude={"slide": {"unread"} if shown.slide.is_list else {"unread", "is_list"}})
+        slide = shown.model_dump(exclude={"slide": {"unread"}})
         return Trial(fingerprint(common, self._digest(model), deciding, slide), shown.model_dump(mode="json"))
 
     def trials(self, system: str, search: WhisperSearch, batch: Batch) -> Sequence[Trial]:
