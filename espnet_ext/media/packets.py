@@ -58,7 +58,7 @@ def _restamped(
         yield packet
 
 
-def _bytes_lacking_in_wav(path: Path) -> int:
+def _bytes_lacking_in_riff(path: Path) -> int:
     """FFmpeg shortens a cut file's duration to fit. One that was written to a pipe states about 2 GB or more."""
     with path.open("rb") as file:
         header = file.read(8)
@@ -85,8 +85,8 @@ def _checked_against_header(
     stated_s, found_s = stated_length_s(container, stream), stream_end_s - start_s
     if stated_s is None:  # Matroska states only the length of its longest stream
         stated_s, found_s = (container.duration or 0) / av.time_base, file_end_s
-    if container.format.name == "wav" and container.bit_rate:
-        stated_s += 8 * _bytes_lacking_in_wav(path) / container.bit_rate
+    if container.format.name in ("wav", "avi") and stream.type == "audio" and container.bit_rate:
+        stated_s += 8 * _bytes_lacking_in_riff(path) / container.bit_rate
     sought_past_end = from_s > start_s + stated_s - HEADER_SLACK_S
     if found_s < stated_s - HEADER_SLACK_S and not sought_past_end and not length_is_guessed(container, path):
         raise TruncatedError(

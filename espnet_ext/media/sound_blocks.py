@@ -1,6 +1,7 @@
 """Decoding packets of sound into timed blocks of mono samples, past any damage."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import av
@@ -56,12 +57,30 @@ def decode_blocks(packets: Iterator[av.Packet], format_name: str) -> Iterator[Bl
     yield from release()
 
 
+@dataclass
+class _ByteClock:
+    """Bare sound has no timestamps, so bytes that cannot be decoded last as long as that many did on average."""
+
+    good_bytes: int = 0
+    good_s: float = 0.0
+    next_byte: int = 0
+
+    def skipped_s(self, packet: av.Packet, length_s: float) -> float:
+        """Between the last good packet and this one, which lasts ``length_s``."""
+        byte = self.next_byte if packet.pos is None else packet.pos
+        skipped_s = (byte - self.next_byte) * self.good_s / self.good_bytes if self.good_bytes else 0.0
+        self.good_bytes, self.good_s = self.good_bytes + packet.size, self.good_s + length_s
+        self.next_byte = byte + packet.size
+        return skipped_s
+
+
 def _frames(packets: Iterator[av.Packet], format_name: str) -> Iterator[_Frame]:
     to_float, layout = av.AudioResampler(), None
     names: tuple[str, ...] = ("FC",)
     next_s: float | None = None
     rate, lost_s, is_damaged = 1000, 0.0, False
     counted_s = None  # the timestamp of the next packet, if the demuxer only counts on
+    by_bytes, has_tag = _ByteClock(), False
     for packet in packets:
         is_counted = counted_s is not None and abs(seconds(packet.pts, packet) - counted_s) < TIMESTAMP_JITTER_S
         counted_s = seconds((packet.pts or 0) + (packet.duration or 0), packet)
@@ -69,7 +88,8 @@ def _frames(packets: Iterator[av.Packet], format_name: str) -> Iterator[_Frame]:
         try:
             decoded = packet.decode()
         except av.FFmpegError:
-            is_damaged |= not bytes(packet).startswith(_TAGS)
+            has_tag |= bytes(packet).startswith(_TAGS)  # one with cover art may come in several packets
+            is_damaged |= not has_tag
             lost_s += seconds(packet.duration, packet)
             continue
         for frame in decoded:
@@ -82,6 +102,9 @@ def _frames(packets: Iterator[av.Packet], format_name: str) -> Iterator[_Frame]:
             stamped_s = seconds(frame.pts, packet)
             # After a change of sample rate, a demuxer still counts with the old one.
             is_stale = is_counted and abs(seconds(packet.duration, packet) * rate / frame.samples - 1) > 0.05
+            if format_name in BARE_SOUND_FORMATS:
+                skipped_s = by_bytes.skipped_s(packet, frame.samples / rate)
+                lost_s = max(lost_s, skipped_s) if is_damaged and not has_tag else lost_s
             if next_s is None:
                 next_s = stamped_s
             elif format_name in BARE_SOUND_FORMATS or frame.pts is None:
@@ -92,6 +115,6 @@ def _frames(packets: Iterator[av.Packet], format_name: str) -> Iterator[_Frame]:
             for converted in to_float.resample(frame):
                 yield _Frame(next_s, rate, names, converted.to_ndarray(), is_damaged, follows_on)
                 next_s += converted.samples / rate
-                lost_s, is_damaged, follows_on = 0.0, False, True
+                lost_s, is_damaged, has_tag, follows_on = 0.0, False, False, True
     if lost_s > HEADER_SLACK_S:
         yield _Frame((next_s or 0.0) + lost_s, rate, names, np.zeros((len(names), 0), np.float32), True, False)

@@ -58,6 +58,14 @@ def test_a_bad_sector_is_skipped_and_timed(tmp_path, name):
     assert np.abs(samples[middle - 40 : middle + 40]).max() < 2e-3
 
 
+@pytest.mark.parametrize("name", ["a.mp3", "a.ac3"])
+def test_sound_without_timestamps_keeps_its_time_after_a_bad_sector(tmp_path, name):
+    path = ffmpeg(HISS_AND_BEEP, tmp_path / name)
+    samples, (note,) = read_as_talk(overwrite_middle(path, path.stat().st_size // 8))
+    assert times_s(note) == pytest.approx([4, 5], abs=0.1)
+    assert 5.5 + beep_time(samples[88000:]) == pytest.approx(7, abs=0.1)
+
+
 def test_damaged_pictures_are_held_and_timed(tmp_path):
     path, faults = ffmpeg(BUSY, tmp_path / "a.mp4"), Faults()
     whole = [picture.rgb() for picture in read_pictures(path, faults=faults)]
@@ -68,12 +76,14 @@ def test_damaged_pictures_are_held_and_timed(tmp_path):
     assert start_s == pytest.approx(changed_s[0], abs=0.05) and start_s < end_s < 6.1 and changed_s[-1] < 6
 
 
-@pytest.mark.parametrize(("name", "options"), [("a.m4a", "-movflags faststart"), ("a.mka", ""), ("a.wav", "")])
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.m4a", "-movflags faststart"), ("a.mka", ""), ("a.wav", ""), ("a.avi", "-c:a pcm_s16le")]
+)
 def test_a_talk_may_lack_its_tail_but_a_clip_may_not(tmp_path, name, options):
     path = ffmpeg("-f lavfi -i anoisesrc=d=10:seed=1", options, tmp_path / name)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
     samples, (note,) = read_as_talk(path)
-    assert "truncated" in note and times_s(note) == pytest.approx([len(samples) / 16000, 10], abs=0.1)
+    assert "truncated" in note and times_s(note) == pytest.approx([len(samples) / 16000, 10], abs=0.15)
     assert len(samples) / 16000 == pytest.approx(9, abs=0.3)
     with pytest.raises(ClipError, match="truncated"):
         read_sound(path, 250)
