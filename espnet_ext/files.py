@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +37,9 @@ def decode_text(data: bytes, path: Path) -> str:
         raise UserError(f"{path}, line {line}: not text, or in mixed encodings. Save it as UTF-8.") from None
     if "\0" in text:
         raise UserError(f"{path} is not text (it has zero bytes). Save it as UTF-8.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(
+        r"\r\r\n|\r\n?", "\n", text.removeprefix("\ufeff")
+    )  # Windows doubles the \r of a line written with one
 
 
 def _encoding_of(data: bytes) -> str:

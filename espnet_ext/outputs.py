@@ -23,7 +23,14 @@ _MARK_WITHIN = 500  # bytes
 
 
 def names_folder(name: str | Path) -> bool:
-    return str(name).endswith(("/", "/.")) or Path(name).is_dir()
+    return name != "-" and (str(name).endswith(("/", "/.")) or Path(name).is_dir())
+
+
+def folder_argument(name: str) -> Path:
+    """The type of an -o whose result is a folder."""
+    if name in _STANDARD_OUTPUT:
+        raise UserError("This result is a folder, which cannot go to standard output. Give -o a folder's name.")
+    return Path(name)
 
 
 class _Output:

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from espnet_ext.errors import UserError, name_some
+from espnet_ext.outputs import OutputFolder, folder_argument
 
 _WHISPER_MARK = "decoder.token_embedding.weight"  # a weight that no other release has
 
@@ -20,7 +21,7 @@ _WHISPER_MARK = "decoder.token_embedding.weight"  # a weight that no other relea
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoint", type=Path, metavar="CHECKPOINT", help="a released .pt, a state dict (.pth) or Lightning's .ckpt")
-    add("-o", "--output", type=Path, required=True, metavar="FOLDER", help="the folder for the packed model")
+    add("-o", "--output", type=folder_argument, required=True, metavar="FOLDER", help="the folder for the packed model")
     add = parser.add_argument_group("Whisper-Flamingo").add_argument
     add("--whisper", metavar="FOLDER|HUB_NAME", help="the Whisper that it started from (default: OpenAI's of its size)")
     add = parser.add_argument_group("Auto-AVSR and CNVSRC").add_argument
@@ -31,7 +32,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from espnet_ext.inference.packed import DESCRIPTION
     from espnet_ext.inference.released.units import read_tokens
-    from espnet_ext.outputs import OutputFolder
 
     folder = args.checkpoint.parent if args.checkpoint.suffix in (".safetensors", ".json") else args.checkpoint
     if (folder / DESCRIPTION).is_file():

@@ -11,13 +11,14 @@ import argparse
 from pathlib import Path
 
 from espnet_ext.errors import UserError
+from espnet_ext.outputs import OutputFolder, folder_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DATA", help="a data folder")
     add("condition", metavar="CONDITION", help="such as eta70_mu80, babble_0db or video_blur_mu40; or a YAML file")
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder for the copy")
+    add("-o", "--output", type=folder_argument, required=True, metavar="DIR", help="the folder for the copy")
     add("--noise", type=Path, metavar="DIR", help="MUSAN, or any sound files (default: babble of DATA's utterances)")
     add("--noise_part", choices=("train", "dev", "test"), help="only the files that a recipe would use for that set")
     add("--seed", type=int, default=0, help="default: 0")
@@ -40,7 +41,6 @@ def run(args: argparse.Namespace) -> int:
     from espnet_ext.datadir.utterance import with_video_sound
     from espnet_ext.lips.settings import CropSettings
     from espnet_ext.lips.store import CropStore
-    from espnet_ext.outputs import OutputFolder
 
     output = OutputFolder(args.output, [args.folder, args.noise, args.crops])
     output.check()

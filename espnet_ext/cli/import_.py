@@ -5,7 +5,7 @@
   avsr import new_videos --unlabelled -o data            data/eval, which a recipe transcribes
 
 The sets share no speaker and no video. The videos are not copied.
-A set is replaced only by the same command, and only if it has not been edited.
+A set is replaced only by an import of the same files, and only if it has not been edited.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 from espnet_ext.datadir.set_names import is_for_training
 from espnet_ext.errors import UserError
+from espnet_ext.outputs import OutputFolder, folder_argument
 
 if TYPE_CHECKING:
     from espnet_ext.datadir.utterance import Utterance
@@ -31,7 +32,7 @@ _LEFT_OUT_SHOWN = 10
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="FOLDER", help="the videos, at any depth; for --av_hubert, the manifests")
-    add("-o", "--output", type=Path, required=True, metavar="DIR", help="where the data folders go")
+    add("-o", "--output", type=folder_argument, required=True, metavar="DIR", help="where the data folders go")
     add = parser.add_argument_group("transcripts (one of)").add_mutually_exclusive_group(required=True).add_argument
     add("--table", type=Path, metavar="FILE", help="xlsx, CSV or Kaldi text: id, text, [speaker, start, end, set]")
     add("--subtitles", nargs="?", const="", metavar="DIR", help=".srt or .vtt files (default: beside the videos)")
@@ -94,14 +95,14 @@ def _finish(utterance: "Utterance", args: argparse.Namespace) -> "Utterance":
 
 
 def _origin(args: argparse.Namespace) -> object:
-    """Equal for two runs of one command."""
-    return [Path.cwd(), {name: value for name, value in vars(args).items() if not callable(value)}]
+    """Equal for two imports of the same videos and transcripts, whatever their options."""
+    transcripts = [args.table, args.subtitles and Path(args.subtitles), *(args.auto_avsr or ())]
+    return [args.unlabelled, *(path.resolve() for path in (args.folder, *transcripts) if path)]
 
 
 def _shares(args: argparse.Namespace, given_sets: set[str | None]) -> dict[str, float]:
     """The sets to hold out. Sets that the input names are kept, and dev is added if a recipe would lack it."""
     from espnet_ext.importing.output import existing_sets
-    from espnet_ext.outputs import OutputFolder
 
     if args.set or args.unlabelled:
         names = []

@@ -10,11 +10,14 @@ import sys
 from pathlib import Path
 
 from espnet_ext.errors import UserError, find_repeated, name_some
+from espnet_ext.outputs import folder_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", metavar="FILE", nargs="+", type=Path, help="where the slides are")
-    parser.add_argument("-o", "--output", metavar="FOLDER", type=Path, required=True, help="for the plain files")
+    parser.add_argument(
+        "-o", "--output", metavar="FOLDER", type=folder_argument, required=True, help="for the plain files"
+    )
     parser.add_argument(
         "--ocr_models", metavar="FOLDER", type=Path, help="default: $AVSR_OCR_MODELS, or else PaddleOCR's hub"
     )
@@ -47,6 +50,8 @@ def _read_talk(args: argparse.Namespace) -> int:
     (source,) = args.files
     if (source / "text").is_dir():
         raise UserError(f"{source} already holds slides as plain files. Give it to avsr transcribe --slides.")
+    if source.is_dir() and source.resolve() == args.output.resolve():  # its files would never be read again
+        raise UserError(f"{source} is the folder that is read. Give the plain files a folder of their own.")
     with Ocr(args.ocr_models) as ocr:
         timeline = read_timeline(source, ocr, args.output)
     for index, terms in enumerate(timeline.terms):

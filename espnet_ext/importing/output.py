@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.datadir.validate import check_disjoint, find_shared
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import replacing, write_text
+from espnet_ext.importing.copies import originals
 from espnet_ext.outputs import OutputFolder
 
 log = logging.getLogger(__name__)
@@ -58,6 +60,11 @@ def _check_kind(earlier: Mapping[str, Path], mouth: bool) -> None:
 def _check_apart(sets: Mapping[str, list[Utterance]], earlier: Mapping[str, Path]) -> None:
     """What is trained on is not held out, and what is tuned on is not tested on."""
     every = {name: read_folder(folder, allow_pipes=True) for name, folder in earlier.items()} | dict(sets)
+    original = originals(each.video for utterances in every.values() for each in utterances if each.video)
+    every = {
+        name: [replace(each, video=each.video and original[each.video]) for each in utterances]
+        for name, utterances in every.items()
+    }
     advice = "If they are different videos of the same name, use --id_prefix."
 
     def beside(name: str) -> dict[str, list[Utterance]]:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +11,7 @@ from espnet_ext.datadir.set_names import TRAIN
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.datadir.validate import stretch_s
 from espnet_ext.errors import UserError
+from espnet_ext.importing.copies import originals
 
 Unit = Literal["speaker", "video", "utterance"]
 _ADVICE = {
@@ -23,10 +23,10 @@ _ADVICE = {
 
 def _ties(utterances: list[Utterance], unit: Unit) -> Iterator[tuple[Utterance, Hashable]]:
     """Utterances with the same key must stay in one set."""
-    real_path = cache(Path.resolve)
+    original = originals(utterance.source for utterance in utterances)
     runs: dict[Path, tuple[str, float]] = {}  # for each video, the first id and the end of its latest overlapping run
     for utterance in sorted(utterances, key=stretch_s):
-        video = real_path(utterance.source)
+        video = original[utterance.source]
         if unit == "speaker":
             yield utterance, ("speaker", utterance.speaker.casefold())
         if unit != "utterance":
@@ -58,7 +58,7 @@ def hold_out(
     if len(groups) <= len(shares):
         raise UserError(
             f"The sets {', '.join([TRAIN, *shares])} each need a different {unit}, but the data has only {len(groups)}"
-            f"{' (speakers in one video count as one)' if unit == 'speaker' else ''}. "
+            f"{' (speakers in one video, or in copies of it, count as one)' if unit == 'speaker' else ''}. "
             f"Use --set train to make one set, or --test 0 to make no test set; or {_ADVICE[unit]}."
         )
     # Not random.shuffle, whose order may change with Python's version.

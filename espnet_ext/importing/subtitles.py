@@ -59,13 +59,14 @@ def _video_of(name: Path, videos: Videos) -> Path | None:
 
 def _read_cues(file: Path) -> tuple[list[webvtt.Caption], int]:
     """The cues that can be read, and how many there should be: the library passes over the others in silence."""
-    kind, lines = file.suffix.lower().removeprefix("."), visible(read_text(file)).lstrip().split("\n")
-    if kind == "srt":
-        lines = [line.strip() for line in lines]
+    lines = visible(read_text(file)).lstrip().split("\n")
+    kind = "vtt" if lines[0].startswith("WEBVTT") else "srt"  # downloads are often renamed
+    # A line of spaces ends a cue, but automatic captions in WebVTT begin with one.
+    lines = [line if kind == "vtt" and "-->" in above else line.strip() for above, line in pairwise(["", *lines])]
     try:
         cues = webvtt.from_buffer(lines, kind).captions
     except (MalformedFileError, MalformedCaptionError) as error:
-        start = "the line WEBVTT" if kind == "vtt" else "a cue's number, and then its times"
+        start = "the line WEBVTT" if file.suffix.lower() == ".vtt" else "a cue's number, and then its times"
         raise UserError(f"{file} cannot be read as subtitles ({error}). It must start with {start}.") from None
     repeats = sum(
         late.text.strip().split("\n")[0] == early.text.strip().split("\n")[-1] for early, late in pairwise(cues)

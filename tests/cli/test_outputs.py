@@ -45,6 +45,22 @@ def test_a_command_replaces_its_own_output_and_nothing_that_the_user_made(comman
         assert path.read_text() == "mine" and message in capsys.readouterr().err
 
 
+def test_a_dash_never_names_a_folder(capsys):
+    for command in ("slides hyp -o", "import . --unlabelled -o", "distort . clean -o", "convert hyp -o"):
+        assert avsr(command, "-") == 1
+        assert "cannot go to standard output" in capsys.readouterr().err
+    Path("-").mkdir()
+    assert avsr(ROVER, "-") == 0
+    assert capsys.readouterr().out == "u1 red\n"
+
+
+def test_slides_are_not_written_into_the_folder_that_is_read():
+    Path("deck").mkdir()
+    Path("deck/terms.txt").write_text("etcd\n")
+    assert avsr("slides deck -o", "deck/") == 1
+    assert os.listdir("deck") == ["terms.txt"]
+
+
 def test_a_crop_does_not_replace_another_recording():
     Path("other.mp4").write_bytes(recording := Path("lips.mp4").read_bytes())
     assert avsr("crop lips.mp4 --mouth --size 48 -o", "other.mp4") == 1

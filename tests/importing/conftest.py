@@ -9,7 +9,7 @@ from espnet_ext.datadir.validate import find_problems
 
 
 class User:
-    """Works in an empty folder. Importing never decodes a video, so any bytes will do for one."""
+    """Works in an empty folder. Importing never decodes a video, so any bytes of its own will do for one."""
 
     def __init__(self, capsys, caplog):
         self._capsys, self._caplog = capsys, caplog
@@ -21,7 +21,7 @@ class User:
 
     def videos(self, *names):
         for name in names:
-            self.write(f"videos/{name}", "video")
+            self.write(f"videos/{name}", f"video {name}")
 
     def _run(self, words):
         self._caplog.clear()

@@ -102,7 +102,9 @@ def test_a_set_column_is_kept_and_dev_is_added(user):
 def test_sets_are_added_but_never_replaced_or_leaked(user):
     write_corpus(user, 3)
     user.imports(*TABLE)
-    assert "To train on both, give --set extra1" in user.is_refused(*TABLE, "--set", "train")
+    shutil.copy("table.csv", "other.csv")
+    assert "To train on both, give --set extra1" in user.is_refused("--table", "other.csv", "--set", "train")
+    assert "also in the training set" in user.is_refused(*TABLE, "--set", "train")
     assert "also in the training set" in user.is_refused("--unlabelled")
     shutil.rmtree("videos")
     user.videos(*(f"later/{speaker}_0.mp4" for speaker in range(3)))
@@ -125,6 +127,25 @@ def test_the_same_videos_are_not_taken_for_two_sets(user, first, second, message
     write_corpus(user, 2)
     user.imports(*TABLE, "--set", first)
     assert message in user.is_refused(*TABLE, "--set", second, "--id_prefix", "again_")
+
+
+def test_a_copy_under_another_name_is_the_same_video(user):
+    start = bytes(100_000)
+    for name, end in {"a": b"1", "copy of a": b"1", "b": b"2", "c": b"3"}.items():
+        user.write(f"videos/{name}.mp4", start + end)
+    user.write("table.csv", "id,text,set\na,red,dev\nb,blue,train\ncopy of a,red,test\n")
+    assert "copy_of_a (the same stretch of video as a)" in user.is_refused(*TABLE)
+    user.write("table.csv", "id,text\na,red\nb,blue\nc,green\ncopy of a,red\n")
+    sets = [[each.id for each in utterances] for utterances in user.imports(*TABLE).values()]
+    assert sorted(sets) == [["a", "copy_of_a"], ["b"], ["c"]]
+
+
+def test_an_import_can_be_repeated_with_other_options(user):
+    user.videos("a.mp4", "b.mp4", "c.mp4")
+    user.write("table.csv", "id,text\na,red!\nb,red!\nc,red!\n")
+    user.imports(*TABLE)
+    sets = user.imports("--table", Path("table.csv").absolute().as_posix(), "--drop_punctuation", "--seed", "1")
+    assert {name: each.text for name, (each,) in sets.items()} == dict.fromkeys(("train", "dev", "test"), "red")
 
 
 def test_the_same_command_replaces_its_sets_unless_they_were_edited(user):

@@ -74,8 +74,24 @@ def test_rolling_captions_are_refused(user):
 
 
 def test_another_format_is_refused(user):
-    user.write("videos/my talk.vtt", SRT)
+    user.write("videos/my talk.vtt", "[Script Info]\nTitle: a talk\n")
     assert "must start with the line WEBVTT" in user.is_refused(*ONE_SET)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "saved"),
+    [
+        ("vtt", SRT),
+        ("srt", SRT.replace("\n", "\r\r\n")),
+        ("srt", "WEBVTT\n\n" + SRT.replace(",", ".")),
+        ("vtt", "WEBVTT\n\n" + SRT.replace(",", ".").replace("\n\n", "\n \n")),
+        ("vtt", "WEBVTT\n\n" + SRT.replace(",", ".").replace("0\n", "0\n \n")),
+    ],
+    ids=["srt_as_vtt", "doubled_returns", "vtt_as_srt", "spaces_between_cues", "spaces_under_times"],
+)
+def test_renamed_and_untidy_files(user, suffix, saved):
+    user.write(f"videos/my talk.{suffix}", saved)
+    assert [each.text for each in user.imports(*ONE_SET)["train"]] == ["Good morning", "1984"]
 
 
 def imported(user, *cues):

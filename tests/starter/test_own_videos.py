@@ -7,6 +7,7 @@ from espnet_ext.cli.main import main
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.media.mux import write_mp4
 from tests import tiny
+from tests.media.recordings import ffmpeg
 
 
 def test_import_new_run_submit_and_transcribe(tmp_path, monkeypatch, capsys):
@@ -16,7 +17,8 @@ def test_import_new_run_submit_and_transcribe(tmp_path, monkeypatch, capsys):
     for folder, clips in (("videos", rows), ("unseen", unseen)):
         Path(folder).mkdir()
         for name, text in clips.items():
-            write_mp4(tiny.draw(text).frames, Path(folder, f"{name}.mp4"))
+            write_mp4(tiny.draw(text).frames, Path("drawn.mp4"))
+            ffmpeg("-i", Path("drawn.mp4"), f"-c copy -metadata title={name}", Path(folder, f"{name}.mp4"))  # no copies
     Path("table.csv").write_text("id,text\n" + "".join(f"{name},{text}\n" for name, text in rows.items()))
 
     labelled = ["videos", "--table", "table.csv", "--speaker_from", "prefix", "--test", "0"]
