@@ -122,6 +122,8 @@ class Table:
             return len(columns) == 2 and columns[0] in ("id", "video") and columns[1] in self._needed
         if not ({"id", "video"} & set(columns) and set(self._needed) & set(columns)):
             return False
+        if headings[0] == "Unnamed: 0":  # the row numbers of a table that went through pandas
+            return True
         # A Kaldi row can hold headings by chance: u1 we use sound, video, text
         return bool(columns[0]) or (len(headings[0].split()) <= 2 and not any(map(str.isdigit, headings[0])))
 

@@ -24,6 +24,9 @@ _IDS = {"id": HEADINGS["id"] + " key", "video": HEADINGS["video"] + " audio audi
 _AFTER_THE_ID = re.compile(r'\s*(?:"[^"]*"|[^\s,;|]*)([,;|])')
 _ENDING = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")
 _MOST_WORDS_IN_A_HEADING = 3
+# How other headings end: sample_id, audio_name, raw_text, model_output.
+_ID_ENDINGS = ("id", "name", "file", "path", "名", "名称", "号")
+_TEXT_ENDINGS = ("text", "transcript", "transcription", "content", "caption", "output", "文本", "内容", "结果")
 
 
 def read_texts(path: Path, known: Collection[str] = (), column: str = "hypothesis") -> dict[str, str]:
@@ -112,10 +115,13 @@ def _rows(path: Path, sheet: Sheet, known: Collection[str], column: str) -> list
 
 
 def _starts_with_other_headings(rows: list[Row], table: Table) -> bool:
-    """Whether the first of two columns' rows is a header, of which only one heading is a known one."""
+    """Whether the first of two columns' rows is a header, of which at most one heading is a known one."""
     if len(rows) < 2 or len(rows[0].value.split()) > _MOST_WORDS_IN_A_HEADING:
         return False
     numbered = [any(map(str.isdigit, row.id)) for row in rows]
     of_text = " ".join([HEADINGS["text"], *_SIDES.values()]).split()
-    is_known = table.column_of.get(heading_key(rows[0].id)) == "id" or heading_key(rows[0].value) in of_text
-    return is_known and not numbered[0] and all(numbered[1:])
+    first, second = heading_key(rows[0].id), heading_key(rows[0].value)
+    heads_ids, heads_texts = table.column_of.get(first) == "id", second in of_text
+    if (heads_ids or first.endswith(_ID_ENDINGS)) and (heads_texts or second.endswith(_TEXT_ENDINGS)):
+        return not numbered[0] and (" " not in rows[0].value or all(numbered[1:]))
+    return (heads_ids or heads_texts) and not numbered[0] and all(numbered[1:])

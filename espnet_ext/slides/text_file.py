@@ -6,6 +6,7 @@ from pathlib import Path
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_text, write_text
 from espnet_ext.slides.slide import Slide
+from espnet_ext.text.normalise import visible
 
 _TITLE = re.compile(r"[#＃]+\s*")  # also as it is typed in Chinese, or in Markdown
 MOST_BYTES = 5_000_000  # a book; the longest lists of terms are a hundredth of it
@@ -15,7 +16,7 @@ _UNREAD = "[Some print could not be read. Type it here, in place of this line.]"
 def read_slide_text(path: Path) -> str:
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise UserError(f"{path} is larger than {MOST_BYTES // 10**6} MB. Keep only the slides' text or terms in it.")
-    return read_text(path).replace("\ufeff", "").replace("\xa0", " ")
+    return visible(read_text(path)).replace("\xa0", " ")
 
 
 def read_slide(path: Path) -> Slide:

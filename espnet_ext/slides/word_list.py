@@ -10,6 +10,7 @@ from espnet_ext.errors import UserError
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.text_file import read_slide
 from espnet_ext.spreadsheet import is_xlsx, read_xlsx_sheets
+from espnet_ext.text.normalise import HAN, visible
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,8 @@ _NUMBER = re.compile(r"[-+]?\d[\d. ]*(?:[eE][-+]\d+)?")
 _NO_ENTRIES = ("sep=", "```")  # Excel's hint, and the fence around a pasted list
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 _MOST_ROWS_ABOVE_HEADING = 5
-_BULLET = re.compile(r"^(?:[-*+•·]\s+|[•·]|\(?[0-9]{1,4}(?:[.)]\s+|[、）]))")
+_BULLET = re.compile(rf"^(?:[-*+•·]\s+|[•·]|[(（]?[0-9]{{1,4}}(?:[.)]\s+|[、）]|[.．)](?={HAN.pattern})))")
+_MARKDOWN = re.compile(r"(\*\*|`)(.+?)\1")  # bold and code
 _HEADINGS = {"term", "terms", "word", "words", "keyword", "keywords", "glossary", "术语", "词语", "词汇", "关键词"}
 
 
@@ -67,12 +69,12 @@ def _heading_row(rows: list[list[str]]) -> int | None:
 
 def _entries_of_cells(cells: list[str]) -> list[str]:
     """A cell with an error, such as #N/A, holds no term."""
-    lines = (line.strip() for cell in cells if not _SHEET_ERROR.fullmatch(cell) for line in cell.splitlines())
+    lines = (line.strip() for cell in cells if not _SHEET_ERROR.fullmatch(cell) for line in visible(cell).splitlines())
     return [entry for line in lines for entry in _entries(line)]
 
 
 def _entries(line: str) -> list[str]:
-    line = _BULLET.sub("", line)
+    line = _MARKDOWN.sub(r"\2", _BULLET.sub("", line))
     if line.endswith(("。", "！", "？")) and "、" not in line or re.search(r"(?:\w+ ){5}\w+.*[.!?]$", line[-200:]):
         return [line]
     # The csv module undoes a sheet's quotation marks; it refuses a cell longer than this.

@@ -18,6 +18,8 @@ _SAME_NUMERALS = {"〇": "零", "两": "二", "幺": "一"}
 _SAME = {"’": "'", "ʼ": "'"}
 _SAID_OR_INSIDE_WORDS = "@#&%'"
 _TURKISH_I = re.compile("[ıİ]")  # where these are written, the small letter of I is ı
+_BEFORE_A_FRACTION = re.compile("(?<=[0-9])(?=[¼-¾⅐-⅞])")  # NFKC would make 1½ into 11⁄2
+_EURO_AFTER = re.compile(r"(?<![a-z0-9.,])([0-9]+(?:[.,][0-9]+)*) ?€(?! ?[0-9])")
 _JOINERS = "\u200c\u200d"  # they shape Persian and Indic letters, and are not said
 
 
@@ -134,9 +136,10 @@ def origins(text: str, language: Language) -> list[range]:
 
 def _prepare(text: str, language: Language) -> tuple[str, Language]:
     # NFKC would make the Chinese comma of 100，200 into one that groups thousands.
-    prepared = normalise(text.replace("，", "、"))
+    prepared = normalise(_BEFORE_A_FRACTION.sub(" ", text.replace("，", "、"))).replace("⁄", "/")
     if language == "other":
         return prepared, language
+    prepared = _EURO_AFTER.sub(r"€\1", prepared)
     return to_script(prepared, "simplified"), "zh" if HAN.search(prepared) else language
 
 

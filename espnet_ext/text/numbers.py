@@ -72,6 +72,7 @@ _MONTH = "(?:january|february|march|april|may|june|july|august|september|october
 _MONTH_PRECEDES = re.compile(rf"\b{_MONTH} $")
 _MONTH_FOLLOWS = re.compile(rf" (?:of )?{_MONTH}\b")
 _RANGE_PRECEDES = re.compile(r"[0-9%] ?[-~–—] ?$")
+_WHOLE_PRECEDES = re.compile("[0-9] $")
 _LOOK_BACK = 12  # characters, enough for the longest month
 _SCALES = {"c": ("摄氏", "celsius"), "f": ("华氏", "fahrenheit")}
 
@@ -131,6 +132,8 @@ def _in_english(number: re.Match[str]) -> list[str]:
         return _english_clock(int(number["hour"]), int(number["minute"]))
     if number["above"]:
         amounts = _english_fraction(int(number["above"]), int(number["below"]))
+        if _precedes(_WHOLE_PRECEDES, number):
+            amounts += [f"and {each}" for each in amounts]
     elif number["currency"]:
         amounts = _english_money(number)
     else:

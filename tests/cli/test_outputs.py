@@ -58,7 +58,7 @@ def test_slides_are_not_written_into_the_folder_that_is_read():
     Path("deck").mkdir()
     Path("deck/terms.txt").write_text("etcd\n")
     assert avsr("slides deck -o", "deck/") == 1
-    assert os.listdir("deck") == ["terms.txt"]
+    assert list(Path("deck").iterdir()) == [Path("deck/terms.txt")]
 
 
 def test_a_crop_does_not_replace_another_recording():

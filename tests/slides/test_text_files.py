@@ -57,5 +57,19 @@ def test_a_number_keeps_its_comma_and_a_sheets_cells_do_not(saved):
     assert read_word_list(saved("1,000亿,GPT-4,120\nWord,7\netcd,2")).lines == ("1,000亿", "GPT-4", "Word", "etcd")
 
 
+def test_numbering_markdown_and_invisible_marks_are_no_part_of_a_term(saved):
+    text = "1.卷积核\n（2）池化\n- **Adam**\n- `kubectl`\nLoR\u200bA\nRes\xadNet\n3.5G\n802.ad"
+    assert read_word_list(saved(text)).lines == (
+        "卷积核",
+        "池化",
+        "Adam",
+        "kubectl",
+        "LoRA",
+        "ResNet",
+        "3.5G",
+        "802.ad",
+    )
+
+
 def test_a_no_break_space_is_a_space(saved):
     assert read_slide(saved("Monte\xa0Carlo")).lines == ("Monte Carlo",)
