@@ -166,7 +166,7 @@ def test_a_new_backbone_is_not_scored_by_old_transcripts_or_used_under_old_promp
     backbone.tensors["encoder.final_norm.bias"] += 0.1
     backbone.write(backbone.origin)
     assert "or run --stage prompts" in run_in(copy, "--stage", "decode", status=1).stderr
-    shutil.rmtree(copy / "crops/train")  # as to save space. Without them, no training can be checked.
+    shutil.rmtree(copy / "crops/train")  # as to save space. Only the settings of a training are then checked.
     assert "are not up to date" in run_in(copy, "--stage", "score", status=1).stderr
     assert "trained on an earlier backbone" in run_in(copy, "--stage", "decode", status=1).stderr
 

@@ -178,6 +178,23 @@ def test_a_later_stage_refuses_stale_work(change, words, stale):
     assert (work(), best(), Path("exp/RESULTS.md").read_text()) == before
 
 
+def test_without_the_training_crops_other_settings_are_still_refused():
+    shutil.rmtree("exp/crops/train")
+    before = work(), read_json(Path("exp/results.json"))
+    with pytest.raises(UserError, match="made train/only from other inputs or settings"):
+        recipe("--stage", "decode", "--asr_args", "--seed 1")
+    recipe("--stage", "decode")
+    assert (work(), read_json(Path("exp/results.json"))) == before
+
+
+def test_pieces_that_were_learnt_before_count_as_current():
+    configure("recipe", tokens={"type": "bpe", "size": 30})
+    recipe("--stop_stage", "tokens")
+    before = work()["exp/lm/model.safetensors"]
+    recipe("--stage", "lm", "--stop_stage", "lm")
+    assert work()["exp/lm/model.safetensors"] != before
+
+
 def test_edited_references_are_noticed_without_naming_the_corpus_and_then_scored():
     before = work()
     edit_references("test", "red green blue red green")

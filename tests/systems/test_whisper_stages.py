@@ -139,6 +139,14 @@ def test_pictures_are_read_once_and_a_corrected_file_is_never_replaced(decoded, 
     assert texts("whisper+ocr") == {"a1": "Kyoto", "a2": "Kyoto", "b1": "Readingd"}
 
 
+def test_print_that_could_not_be_read_is_reported_before_any_training(decoded, monkeypatch, caplog):
+    monkeypatch.setattr(extract.Ocr, "read", lambda *_: Slide(("Kyoto",), unread=True))
+    draw_slide(Path("Kyoto.png"), ["Kyoto"])
+    write_corpus({"a1": "Kyoto.png"})
+    recipe("--stop_stage", "slides")
+    assert f"could not be read on {read_table(Path('exp/slides/test/utt2slide'))['a1']}" in caplog.text
+
+
 def test_unreachable_pictures_keep_their_text(decoded, ocr):
     for word in ("Kyoto", "Osaka"):
         draw_slide(Path(f"{word}.png"), [word])

@@ -1,6 +1,7 @@
 """Stages 1, 4 and 7 to 9: the data, the tokens, and the phases of training."""
 
 import logging
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from espnet_ext.systems.avsr.recipe import Recipe
 from espnet_ext.systems.shared import preparation
 from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_digest
 from espnet_ext.systems.shared.experiment import made_by
-from espnet_ext.systems.shared.training import check_setups, network_job, warn_of_left_out
+from espnet_ext.systems.shared.training import check_setups, network_job, outdated_training, warn_of_left_out
 from espnet_ext.tasks.phases import STARTS_FROM
 from espnet_ext.text.tokens import Tokens
 
@@ -110,9 +111,10 @@ def _phases(stage: str, experiment: Experiment) -> list[str]:
     return [phase for phase in experiment.recipe.phases() if stage_of(phase) == stage]
 
 
-def _outdated(stage: str, experiment: Experiment) -> list[str]:
-    trained = (phase for phase in _phases(stage, experiment) if experiment.weights(phase).exists())
-    return experiment.jobs.outdated(_job(experiment, phase) for phase in trained)
+def _outdated(stage: str, experiment: Experiment) -> Iterator[str]:
+    for phase in _phases(stage, experiment):
+        if experiment.weights(phase).exists():
+            yield from outdated_training(experiment, phase, _setup(experiment, phase), partial(_job, experiment, phase))
 
 
 def train_stage(stage: str, experiment: Experiment) -> None:

@@ -1,7 +1,7 @@
 """The jobs that train networks, and what each depends on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,8 @@ from espnet_ext.files import read_json
 from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.pipeline.jobs import Job, Needs
 from espnet_ext.pipeline.local import LocalJobs
+from espnet_ext.pipeline.records import Records
+from espnet_ext.pipeline.stages import NotMade
 from espnet_ext.systems.shared.experiment import BaseExperiment, made_by
 from espnet_ext.systems.shared.plugin_code import plugin_edits
 
@@ -39,12 +41,16 @@ def check_setups(experiment: BaseExperiment, function: str, setups: list[dict[st
             here.run([job], Needs("train"))
 
 
+def _job_name(training: str) -> str:
+    return f"train/{training.replace('/', '.')}"
+
+
 def _training_job(
     experiment: BaseExperiment, name: str, function: str, setup: dict[str, Any], inputs: list[Any], **arguments: Any
 ) -> Job:
     data = fingerprint(content(made_by("tokens", experiment.tokens)), experiment.recipe.tokens.type, *inputs)
     return Job(
-        name=f"train/{name.replace('/', '.')}",
+        name=_job_name(name),
         function=function,
         arguments={
             "setup": setup,
@@ -121,6 +127,21 @@ def network_job(
         inputs.append(edits)
         arguments["plugin_edits"] = edits
     return _training_job(experiment, name, function, setup, inputs, **arguments)
+
+
+def outdated_training(
+    experiment: BaseExperiment, name: str, setup: dict[str, Any], plan: Callable[[], Job]
+) -> list[str]:
+    """Where its inputs are gone, as crops that were deleted to save space, its settings are still compared."""
+    try:
+        return experiment.jobs.outdated([plan()])
+    except NotMade:
+        records = Records(experiment.folder, _job_name(name))
+        if not records.order.exists():
+            return []
+        ordered = read_json(records.order)["arguments"]["setup"]
+        is_same = all(fingerprint(ordered[key]) == fingerprint(setup[key]) for key in ("config", "words"))
+        return [] if is_same and records.done.exists() else [records.name]
 
 
 def warn_of_left_out(experiment: BaseExperiment, name: str) -> None:

@@ -47,13 +47,13 @@ def train_and_search(folder: Path) -> None:
     write_table(text, _TEXTS)
     tokens.save(folder / "tokens")
 
-    def arguments(config: dict[str, Any], weights: Path) -> tuple[Any, ...]:
+    def arguments(config: dict[str, Any], weights: Path) -> tuple[dict[str, Any], str, str, str, Any, int]:
         setup = {"config": config | _ONE_STEP, "words": [], "origin": __spec__.name}
         return setup, "noise", str(weights), str(folder / "tokens"), tokens.type, 0
 
     lm, reader = folder / "lm/model.safetensors", folder / "reader/model.safetensors"
     lm_job(*arguments(_LM, lm), train_texts=[str(text)], valid_text=str(text), more_text=None)
-    examples = {
+    examples: dict[str, Any] = {
         f"{use}_{kind}": [str(path)]
         for use in ("train", "valid")
         for kind, path in (("manifest", manifest), ("crops", crops))

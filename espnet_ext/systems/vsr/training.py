@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from espnet_ext.datadir.set_names import PRETRAIN, TRAIN
 from espnet_ext.inference import packed
 from espnet_ext.pipeline.jobs import Job
-from espnet_ext.systems.shared.training import check_setups, network_job, warn_of_left_out
+from espnet_ext.systems.shared.training import check_setups, network_job, outdated_training, warn_of_left_out
 from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.recipe import outside_start, training_config
 
@@ -75,7 +76,8 @@ def _system_job(experiment: Experiment, name: str, training: _Training) -> Job:
 def outdated_systems(experiment: Experiment) -> Iterator[str]:
     for name, training in _plan(experiment).items():
         if experiment.weights(name).exists() and (not training.after or experiment.weights(training.after).exists()):
-            yield from experiment.jobs.outdated([_system_job(experiment, name, training)])
+            setup = _system_setup(experiment, training.system, training.finetuning)
+            yield from outdated_training(experiment, name, setup, partial(_system_job, experiment, name, training))
 
 
 def train_systems(experiment: Experiment) -> None:

@@ -21,7 +21,7 @@ from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_dig
 from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.shared.plugin_code import installed_plugins, plugin_edits
 from espnet_ext.systems.shared.preparation import make_tokens, outdated_tokens
-from espnet_ext.systems.shared.training import check_setups, examples_of, network_job
+from espnet_ext.systems.shared.training import check_setups, examples_of, network_job, outdated_training
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.models import (
     RANDOM_WHISPER,
@@ -211,9 +211,10 @@ def _phases(stage: str, experiment: Experiment) -> list[str]:
     return [phase for phase in experiment.phases if STAGE_OF[phase] == stage]
 
 
-def _outdated(stage: str, experiment: Experiment) -> list[str]:
-    trained = (phase for phase in _phases(stage, experiment) if experiment.packed(phase).exists())
-    return experiment.jobs.outdated(_job(experiment, phase) for phase in trained)
+def _outdated(stage: str, experiment: Experiment) -> Iterator[str]:
+    for phase in _phases(stage, experiment):
+        if experiment.packed(phase).exists():
+            yield from outdated_training(experiment, phase, _setup(experiment, phase), partial(_job, experiment, phase))
 
 
 def train_stage(stage: str, experiment: Experiment) -> None:
