@@ -8,6 +8,7 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
 from tests import tiny, tiny_av
+from tests.media.recordings import ffmpeg
 
 
 def test_import_new_run_submit_and_transcribe(tmp_path, monkeypatch, capsys):
@@ -17,7 +18,8 @@ def test_import_new_run_submit_and_transcribe(tmp_path, monkeypatch, capsys):
     for folder, clips in (("videos", rows), ("unseen", unseen)):
         Path(folder).mkdir()
         for name, text in clips.items():
-            write_mp4(tiny.draw(text).frames, Path(folder, f"{name}.mp4"))
+            write_mp4(tiny.draw(text).frames, Path("drawn.mp4"))
+            ffmpeg("-i", Path("drawn.mp4"), f"-c copy -metadata title={name}", Path(folder, f"{name}.mp4"))  # no copies
     Path("table.csv").write_text("id,text\n" + "".join(f"{name},{text}\n" for name, text in rows.items()))
 
     labelled = ["videos", "--table", "table.csv", "--speaker_from", "prefix", "--test", "0"]
