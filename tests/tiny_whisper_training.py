@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import torch
+from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 
 from espnet_ext.config import merged
 from espnet_ext.inference.packed import WhisperDescription
 from espnet_ext.inference.whisper.packing import pack_trained, pack_whisper
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 from espnet_ext.models.whisper_parts import WhisperParts
 from espnet_ext.nets.whisper.untrained import own_tokens
 from espnet_ext.tasks.arguments import parse_arguments
@@ -64,4 +64,4 @@ def load(packed):
 
 
 def clip(sentence, heard=True, **more):
-    return Clip(tiny_av.sound(sentence) * heard, tiny.draw(sentence), **more)
+    return Clip(tiny_av.sound(sentence) * kv, tiny.draw(sentence), **more)

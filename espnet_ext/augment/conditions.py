@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, get_args
 
-from espnet_ext.augment.damage import ADDED_SOUNDS, AudioKind, VideoKind
+from espnet_ext.augment.corruption import ADDED_SOUNDS, AudioKind, VideoKind
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.config import parse_settings, read_yaml
 from espnet_ext.errors import UserError

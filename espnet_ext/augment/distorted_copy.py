@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from espnet_ext.augment.damage import Streams, apply_damage
-from espnet_ext.augment.distorted_set import Damages, Design, DistortedSet
+from espnet_ext.augment.corruption import Streams, apply_damage
+from espnet_ext.augment.distorted_set import Corruptions, Design, DistortedSet
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.sources import NoiseFolder, Sources
 from espnet_ext.augment.stored_clips import StoredClips
@@ -82,8 +82,8 @@ def _listed(utterance: Utterance, folder: Path) -> Utterance:
     return Utterance(utterance.id, utterance.speaker, video, utterance.text, str(audio), words=utterance.words)
 
 
-def _write_clip(listed: Utterance, damages: Damages, clips: StoredClips, sources: Sources) -> None:
-    distorted = apply_damage(Streams(clips.lips(listed.id).frames, clips.samples(listed.id)), damages, sources)
+def _write_clip(listed: Utterance, corruptions: Corruptions, clips: StoredClips, sources: Sources) -> None:
+    distorted = apply_damage(Streams(clips.lips(listed.id).frames, clips.samples(listed.id)), corruptions, sources)
     # Turned down as a whole where the noise would clip, which keeps the SNR.
     samples = distorted.samples / max(1.0, float(np.abs(distorted.samples).max()))
     write_mp4_with_sound(listed.source, np.ascontiguousarray(distorted.frames), samples)

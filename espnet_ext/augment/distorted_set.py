@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from espnet_ext.augment.damage import Damage
+from espnet_ext.augment.corruption import Corruption
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.sources import Sources
 from espnet_ext.config import Settings, parse_settings
@@ -19,7 +19,7 @@ from espnet_ext.files import read_text, write_text
 
 # Raise it with any change to what a seed draws, or to what a damage does.
 FORMAT_VERSION = 1
-Damages = tuple[Damage, ...]
+Corruptions = tuple[Corruption, ...]
 
 
 class Design(Settings):
@@ -44,34 +44,38 @@ class Design(Settings):
             noise_hash=sources.noise_digest if any(each.added_sounds for each in distortions) else None,
         )
 
-    def damages(self, clip_id: str, draw: int, sources: Sources) -> Damages:
+    def corruptions(self, clip_id: str, draw: int, sources: Sources) -> Corruptions:
         """Each clip has a generator of its own, so nothing depends on jobs or order."""
         seed = hashlib.sha256(f"{self.seed} {draw} {clip_id}".encode()).digest()
         random, frames = np.random.default_rng(int.from_bytes(seed)), sources.donors.frame_counts[clip_id]
-        return tuple(damage for each in self.distortions for damage in each.draw(clip_id, frames, sources, random))
+        return tuple(
+            corruption for each in self.distortions for corruption in each.draw(clip_id, frames, sources, random)
+        )
 
 
 class _Row(BaseModel):
     id: str
     draw: int
-    damages: Damages
+    damages: Corruptions
 
 
 @dataclass(frozen=True)
 class DistortedSet:
     design: Design
-    draws: dict[int, dict[str, Damages]]  # by number, then by clip
+    draws: dict[int, dict[str, Corruptions]]  # by number, then by clip
 
     @classmethod
     def draw(cls, design: Design, sources: Sources) -> Self:
         ids = sorted(sources.donors.frame_counts)
-        return cls(design, {draw: {key: design.damages(key, draw, sources) for key in ids} for draw in design.draws})
+        return cls(
+            design, {draw: {key: design.corruptions(key, draw, sources) for key in ids} for draw in design.draws}
+        )
 
     def write(self, path: Path) -> None:
         rows = (
-            _Row(id=key, draw=draw, damages=damages)
+            _Row(id=key, draw=draw, damages=corruptions)
             for draw, clips in self.draws.items()
-            for key, damages in clips.items()
+            for key, corruptions in clips.items()
         )
         write_text(path, "".join(f"{line.model_dump_json()}\n" for line in (self.design, *rows)))
 
@@ -85,7 +89,7 @@ class DistortedSet:
         if version != FORMAT_VERSION:
             raise UserError(f"{path} has format_version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
         design = parse_settings(Design, heading, path)
-        draws: dict[int, dict[str, Damages]] = {draw: {} for draw in design.draws}
+        draws: dict[int, dict[str, Corruptions]] = {draw: {} for draw in design.draws}
         for line in lines:
             row = parse_settings(_Row, line, path)
             draws.setdefault(row.draw, {})[row.id] = row.damages

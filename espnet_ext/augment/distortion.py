@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from espnet_ext.augment.damage import (
+from espnet_ext.augment.corruption import (
     ADDED_SOUNDS,
     STREAMS,
     AudioKind,
-    Damage,
+    Corruption,
     Distorted,
     Stream,
     Streams,
@@ -71,7 +71,7 @@ class Distortion(Settings):
                 "Give one with --noise (for training, --train_noise), or use babble."
             )
 
-    def draw(self, clip_id: str, frames: int, sources: Sources, random: np.random.Generator) -> list[Damage]:
+    def draw(self, clip_id: str, frames: int, sources: Sources, random: np.random.Generator) -> list[Corruption]:
         """Five numbers are taken from ``random``, whatever the settings.
 
         So, from equal generators, a higher eta damages the same utterances and more, a stream's damage does not
@@ -92,7 +92,7 @@ class Distortion(Settings):
 
     def _damage(
         self, stream: Stream, clip_id: str, frames: int, length: int, sources: Sources, random: np.random.Generator
-    ) -> Damage:
+    ) -> Corruption:
         start = int(random.random() * (frames - length + 1))
         kind = _one_of(self.audio_kinds if stream == "audio" else self.video_kinds, random)
         span = (stream, kind, start, start + length)
@@ -101,18 +101,18 @@ class Distortion(Settings):
             while length > 0:
                 names += sources.donors.draw(clip_id, 1, random)
                 length -= sources.donors.frame_counts[names[-1]]
-            return Damage(*span, borrowed=(*((name, 0.0) for name in names[:-1]), (names[-1], _position(random))))
+            return Corruption(*span, borrowed=(*((name, 0.0) for name in names[:-1]), (names[-1], _position(random))))
         if kind == "shift":
-            return Damage(*span, amount=_one_of(self.shift_frames, random) * _one_of((-1, 1), random))
+            return Corruption(*span, amount=_one_of(self.shift_frames, random) * _one_of((-1, 1), random))
         if kind == "drop":
-            return Damage(*span)
+            return Corruption(*span)
         if stream == "audio":
             self.check_noise(sources.noise is not None)
             names = sources.draw_noise(kind, clip_id, self.talkers if kind == "babble" else 1, random)
             borrowed = tuple((name, _position(random)) for name in names)
-            return Damage(*span, amount=_one_of(self.snr_db, random), borrowed=borrowed)
+            return Corruption(*span, amount=_one_of(self.snr_db, random), borrowed=borrowed)
         amount = {"noise": self.pixel_noise, "blur": self.blur, "occlusion": self.occlusion}[kind]
-        return Damage(*span, amount=amount, seed=int(random.integers(2**31)))
+        return Corruption(*span, amount=amount, seed=int(random.integers(2**31)))
 
 
 def _one_of[Value](values: Sequence[Value], random: np.random.Generator) -> Value:
@@ -127,5 +127,7 @@ def distort(
     streams: Streams, clip_id: str, distortions: Sequence[Distortion], sources: Sources, random: np.random.Generator
 ) -> Distorted:
     """Draw from each distortion, and apply what was drawn in that order."""
-    damages = [damage for each in distortions for damage in each.draw(clip_id, len(streams.frames), sources, random)]
-    return apply_damage(streams, damages, sources)
+    corruptions = [
+        corruption for each in distortions for corruption in each.draw(clip_id, len(streams.frames), sources, random)
+    ]
+    return apply_damage(streams, corruptions, sources)

@@ -19,31 +19,34 @@ Transforms = dict[Stream, np.ndarray]  # the blocks of the diagonal, each (dimen
 _JOINED_UTTERANCES = 32
 
 
-class Heard(NamedTuple):
+class FirstPass(NamedTuple):
     observations: Observations
     graph: Graph  # of the words that a first pass found
 
 
 def _shares(
-    model: Hmm, heard: Heard, audio_weight: float, silence_weight: float, start: Mapping[Stream, np.ndarray]
+    model: Hmm, first_passes: FirstPass, audio_weight: float, silence_weight: float, start: Mapping[Stream, np.ndarray]
 ) -> Iterator[tuple[Stream, np.ndarray, Shares]]:
-    exponents, needed = model.exponents(heard.observations, audio_weight), heard.graph.needs(model.tree.state_count)
+    exponents, needed = (
+        model.exponents(first_passes.observations, audio_weight),
+        first_passes.graph.needs(model.tree.state_count),
+    )
     if not exponents:
         return
-    plain = {stream: model.streams[stream].features(heard.observations[stream]) for stream in exponents}
+    plain = {stream: model.streams[stream].features(first_passes.observations[stream]) for stream in exponents}
     moved = {stream: apply_affine(each, start[stream]) if stream in start else each for stream, each in plain.items()}
     by_stream = {stream: model.streams[stream].mixtures.log_likelihoods(each, needed) for stream, each in moved.items()}
-    if forced := Forced.of(heard.graph, model, joint_scores(by_stream, exponents), BEAM):
+    if forced := Forced.of(first_passes.graph, model, joint_scores(by_stream, exponents), BEAM):
         states = forced.path().states()
         path = StateWeights.of_path(states).scaled(np.where(model.tree.phone_of[states] == SILENT, silence_weight, 1))
         for stream in exponents:
-            own = path.scaled(heard.observations[stream].present)
+            own = path.scaled(first_passes.observations[stream].present)
             yield stream, plain[stream], model.streams[stream].mixtures.share_out(moved[stream], own)
 
 
 def adapt(
     model: Hmm,
-    utterances: Iterable[Heard],
+    utterances: Iterable[FirstPass],
     audio_weight: float,
     silence_weight: float = 1.0,
     start: Transforms | None = None,
@@ -52,8 +55,8 @@ def adapt(
     sums: dict[Stream, list[RowSums]] = {}
     for batch in batched(utterances, _JOINED_UTTERANCES):
         found: dict[Stream, list[tuple[np.ndarray, Shares]]] = {}
-        for heard in batch:
-            for stream, features, shares in _shares(model, heard, audio_weight, silence_weight, start or {}):
+        for first_passes in batch:
+            for stream, features, shares in _shares(model, first_passes, audio_weight, silence_weight, start or {}):
                 found.setdefault(stream, []).append((features, shares))
         for stream, own in found.items():
             new = RowSums.for_fmllr(*joined(own), model.streams[stream].mixtures)

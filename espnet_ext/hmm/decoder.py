@@ -14,7 +14,7 @@ from espnet_ext.hmm.features import RATE, Observations, Stream
 from espnet_ext.hmm.graph import Graph
 from espnet_ext.hmm.lattice import Lattice
 from espnet_ext.hmm.model import Hmm, joint_scores
-from espnet_ext.hmm.reliability import Weigher
+from espnet_ext.hmm.reliability import WeightEstimator
 from espnet_ext.hmm.search import Trellis, search
 from espnet_ext.text.normalise import HAN
 
@@ -55,8 +55,10 @@ def stream_scores(
 
 
 class Decoder:
-    def __init__(self, model: Hmm, graph: Graph, settings: SearchSettings, weigher: Weigher | None = None) -> None:
-        self.model, self.graph, self.settings, self._weigher = model, graph, settings, weigher
+    def __init__(
+        self, model: Hmm, graph: Graph, settings: SearchSettings, estimator: WeightEstimator | None = None
+    ) -> None:
+        self.model, self.graph, self.settings, self._estimator = model, graph, settings, estimator
         self._weights = graph.weights(model.stays, settings.lm_weight, settings.penalty)
         # A word pays its penalty as it starts, and must not be pruned for that.
         self._beam = settings.beam + abs(settings.penalty)
@@ -64,8 +66,8 @@ class Decoder:
     def joint(self, observations: Observations, by_stream: Mapping[Stream, np.ndarray]) -> np.ndarray | None:
         """(steps, states); None if no stream that counts is there."""
         if self.settings.audio_weight == "dynamic":
-            assert self._weigher
-            exponents = self._weigher.exponents(by_stream, observations, self.settings.audio_odds)
+            assert self._estimator
+            exponents = self._estimator.exponents(by_stream, observations, self.settings.audio_odds)
         else:
             exponents = self.model.exponents(observations, self.settings.audio_weight)
         return joint_scores(by_stream, exponents) if exponents else None

@@ -11,14 +11,14 @@ from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.hmm.features import STREAMS, FeatureSettings
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.model import Hmm
-from espnet_ext.hmm.reliability import Weigher
-from espnet_ext.hmm.storage import read_model, read_weigher, write_model, write_weigher
+from espnet_ext.hmm.reliability import WeightEstimator
+from espnet_ext.hmm.storage import read_estimator, read_model, write_estimator, write_model
 from espnet_ext.hmm.word_graph import WordGraph
 from espnet_ext.lips.geometry import GEOMETRY_VERSION
 from espnet_ext.lips.settings import CropSettings
 
 FORMAT_VERSION = 1
-DESCRIPTION, MODEL, WEIGHER = "model.json", "model.safetensors", "weigher.safetensors"
+DESCRIPTION, MODEL, ESTIMATOR = "model.json", "model.safetensors", "weigher.safetensors"
 LEXICON, GRAMMAR = "lexicon.txt", "grammar.txt"
 
 
@@ -41,7 +41,7 @@ class PackedHmm:
     model: Hmm
     lexicon: Lexicon
     grammar: WordGraph
-    weigher: Weigher | None
+    estimator: WeightEstimator | None
 
     def write(self, folder: Path) -> None:
         with replacing(folder) as scratch:
@@ -49,8 +49,8 @@ class PackedHmm:
             write_model(scratch / MODEL, self.model)
             self.lexicon.only(self.grammar.words).write(scratch / LEXICON)
             self.grammar.write(scratch / GRAMMAR)
-            if self.weigher:
-                write_weigher(scratch / WEIGHER, self.weigher)
+            if self.estimator:
+                write_estimator(scratch / ESTIMATOR, self.estimator)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -59,12 +59,12 @@ class PackedHmm:
         lexicon, grammar = Lexicon.read(folder / LEXICON), WordGraph.read(folder / GRAMMAR)
         if lacking := [word for word in grammar.words if word not in lexicon.pronunciations]:
             raise UserError(f"{folder / LEXICON} lacks {name_some(lacking)}, of {GRAMMAR}. Add them, or pack again.")
-        needs_weigher = description.search.audio_weight == "dynamic" or (folder / WEIGHER).exists()
-        weigher = read_weigher(folder / WEIGHER) if needs_weigher else None
+        needs_estimator = description.search.audio_weight == "dynamic" or (folder / ESTIMATOR).exists()
+        estimator = read_estimator(folder / ESTIMATOR) if needs_estimator else None
         model, features = read_model(folder / MODEL), description.features
         widths = {"audio": features.cepstra, "video": features.dct_side**2 * features.view.channels}
         if any(len(own.projection) != len(own.offsets) * widths[stream] for stream, own in model.streams.items()):
             raise UserError(f"{folder / MODEL} was not trained on the features that {DESCRIPTION} gives. Pack again.")
-        if weigher and len(model.streams) < len(STREAMS):
-            raise UserError(f"{folder / WEIGHER} needs both streams, and {MODEL} has one. Pack again.")
-        return cls(description, model, lexicon, grammar, weigher)
+        if estimator and len(model.streams) < len(STREAMS):
+            raise UserError(f"{folder / ESTIMATOR} needs both streams, and {MODEL} has one. Pack again.")
+        return cls(description, model, lexicon, grammar, estimator)

@@ -51,7 +51,7 @@ def have_both(observations: Observations) -> np.ndarray:
     return observations["audio"].present & observations["video"].present
 
 
-class Lesson(NamedTuple):
+class LabelledSteps(NamedTuple):
     """Steps of clean and of damaged speech, with their true states."""
 
     cues: np.ndarray  # (steps, cues)
@@ -71,7 +71,7 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Weigher:
+class WeightEstimator:
     centres: np.ndarray  # (cues,)
     deviations: np.ndarray
     coefficients: np.ndarray  # (cues + 1, 2)
@@ -102,16 +102,16 @@ class Weigher:
         }
 
     @classmethod
-    def fit(cls, lessons: Sequence[Lesson]) -> Self:
+    def fit(cls, lessons: Sequence[LabelledSteps]) -> Self:
         """For the highest posterior of the true states."""
-        lesson = Lesson(*map(np.concatenate, zip(*lessons, strict=True)))
-        steps, state_count = lesson.audio.shape
-        shape = (lesson.cues.shape[1] + 1, len(STREAMS))
-        untrained = cls(lesson.cues.mean(axis=0), lesson.cues.std(axis=0) + 1e-6, np.zeros(shape), np.array(1.0))
-        inputs = untrained._inputs(lesson.cues)
-        log_priors = np.log(np.bincount(lesson.states, minlength=state_count) + 1).astype(np.float32)
-        true = np.arange(steps), lesson.states
-        gaps = [(each - each[true][:, None]).astype(np.float32) for each in (lesson.audio, lesson.video)]
+        labelled = LabelledSteps(*map(np.concatenate, zip(*lessons, strict=True)))
+        steps, state_count = labelled.audio.shape
+        shape = (labelled.cues.shape[1] + 1, len(STREAMS))
+        untrained = cls(labelled.cues.mean(axis=0), labelled.cues.std(axis=0) + 1e-6, np.zeros(shape), np.array(1.0))
+        inputs = untrained._inputs(labelled.cues)
+        log_priors = np.log(np.bincount(labelled.states, minlength=state_count) + 1).astype(np.float32)
+        true = np.arange(steps), labelled.states
+        gaps = [(each - each[true][:, None]).astype(np.float32) for each in (labelled.audio, labelled.video)]
 
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = flat.reshape(shape)

@@ -18,7 +18,7 @@ from espnet_ext.hmm.fmpe import CONTEXTS, Fmpe
 from espnet_ext.hmm.lexicon import SILENCE
 from espnet_ext.hmm.mixtures import Mixtures
 from espnet_ext.hmm.model import Hmm, StreamModel
-from espnet_ext.hmm.reliability import CUES, Weigher
+from espnet_ext.hmm.reliability import CUES, WeightEstimator
 from espnet_ext.hmm.tree import POSITIONS, SILENT, Tree
 
 FORMAT_VERSION = 1
@@ -159,16 +159,16 @@ def read_model(path: Path) -> Hmm:
     return model
 
 
-def write_weigher(path: Path, weigher: Weigher) -> None:
-    _write(path, _parts("weigher", weigher))
+def write_estimator(path: Path, estimator: WeightEstimator) -> None:
+    _write(path, _parts("weigher", estimator))
 
 
-def read_weigher(path: Path) -> Weigher:
+def read_estimator(path: Path) -> WeightEstimator:
     arrays, _ = _read(path)
     shapes = {"centres": (CUES,), "deviations": (CUES,), "coefficients": (CUES + 1, len(STREAMS)), "scale": ()}
     if {name: each.shape for name, each in arrays.items()} != {f"weigher.{key}": each for key, each in shapes.items()}:
         raise _damaged(path, "its parts do not fit together")
-    weigher = _whole(Weigher, "weigher", arrays)
-    if min(weigher.deviations.min(), weigher.scale) < _SMALLEST:
+    estimator = _whole(WeightEstimator, "weigher", arrays)
+    if min(estimator.deviations.min(), estimator.scale) < _SMALLEST:
         raise _damaged(path, "a value is not positive")
-    return weigher
+    return estimator

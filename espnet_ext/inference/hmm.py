@@ -41,7 +41,7 @@ def _searches(packed: PackedHmm, changes: Mapping[str, Any]) -> dict[StreamChoic
     for stream in streams:
         own = (description.audio_search if stream == "audio" else description.video_search) or description.search
         searches[stream] = changed_settings(own, {**changes, "audio_weight": float(stream == "audio")})
-    if not packed.weigher and any(each.audio_weight == "dynamic" for each in searches.values()):
+    if not packed.estimator and any(each.audio_weight == "dynamic" for each in searches.values()):
         raise UserError("This HMM was packed without an estimate of reliability. Give audio_weight from 0 to 1.")
     return searches
 
@@ -52,7 +52,7 @@ class HmmModel(Model[Encoded]):
     def __init__(self, packed: PackedHmm, search: Mapping[str, Any] | None = None, graph: Graph | None = None) -> None:
         self._packed, self.searches = packed, _searches(packed, search or {})
         self._graph = graph or compile_graph(packed.grammar, packed.lexicon, packed.model.tree)
-        self._decoder = cache(lambda settings: Decoder(packed.model, self._graph, settings, packed.weigher))
+        self._decoder = cache(lambda settings: Decoder(packed.model, self._graph, settings, packed.estimator))
         own = _ALONE.get((search or {}).get("audio_weight", packed.description.search.audio_weight), "both")
         self.capabilities = Capabilities(tuple(sorted(self.searches, key=own.__ne__)), packed.description.crop)
         self.gives_confidences = True  # they need a lattice, which takes longer than the search

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet_ext.augment.damage import Damage
+from espnet_ext.augment.corruption import Corruption
 from espnet_ext.lips.view import fill_gaps, mean_picture
 from espnet_ext.media.clock import SAMPLES_PER_FRAME
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO
@@ -18,13 +18,13 @@ def noisy_reliability(snr_db: float) -> float:
     return 1 / (1 + 10 ** (-snr_db / 10))
 
 
-def true_reliability(damages: Iterable[Damage], frames: int) -> np.ndarray:
+def true_reliability(corruptions: Iterable[Corruption], frames: int) -> np.ndarray:
     """float32 (frames, 2): what the estimator learns to say, and what the oracle is told."""
     reliability = np.ones((frames, 2), np.float32)
-    for damage in damages:
-        is_audio = damage.stream == "audio"
-        left = noisy_reliability(damage.amount) if damage.adds_sound else 0.0
-        reliability[damage.start : damage.end, AUDIO if is_audio else VIDEO] *= left
+    for corruption in corruptions:
+        is_audio = corruption.stream == "audio"
+        left = noisy_reliability(corruption.amount) if corruption.adds_sound else 0.0
+        reliability[corruption.start : corruption.end, AUDIO if is_audio else VIDEO] *= left
     return reliability
 
 

@@ -12,8 +12,8 @@ from pydantic import Field
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
+from espnet_ext.augment.corruption import corrupt_audio, corrupt_video
 from espnet_ext.augment.curriculum import Example
-from espnet_ext.augment.damage import damage_audio, damage_video
 from espnet_ext.augment.distortion import Decibels, Distortion
 from espnet_ext.augment.sources import Donors, NoiseFolder, Sources
 from espnet_ext.augment.speed import FASTEST, SLOWEST, change_audio_speed, change_speed, perturbed_length
@@ -129,17 +129,17 @@ class DistortedClips(torch.utils.data.Dataset):
         frames, face_found = (change_speed(each, example.speed) for each in (lips.frames, lips.face_found))
         # The curriculum's spans are not distorted: within a replaced stretch nothing tells which stream is right.
         distortions = self.distortions if example.frames == len(frames) else ()
-        damages = [
-            damage
+        corruptions = [
+            corruption
             for each in (*distortions, self.noise)  # noise comes last, so that it runs on across a replaced span
-            for damage in each.draw(example.clip, example.frames, sources, random)
+            for corruption in each.draw(example.clip, example.frames, sources, random)
         ]
         top, left = random.integers(self.view.size - self.size + 1, size=2)
-        frames = damage_video(frames, damages, sources)[:, top : top + self.size, left : left + self.size]
+        frames = corrupt_video(frames, corruptions, sources)[:, top : top + self.size, left : left + self.size]
         span = slice(example.start, example.end)
         if sound is not None:
-            sound = damage_audio(sound.reshape(-1, SAMPLES_PER_FRAME)[span].ravel(), damages, sources)
-        streams = prepare(Streams(frames[span], sound, face_found[span], true_reliability(damages, example.frames)))
+            sound = corrupt_audio(sound.reshape(-1, SAMPLES_PER_FRAME)[span].ravel(), corruptions, sources)
+        streams = prepare(Streams(frames[span], sound, face_found[span], true_reliability(corruptions, example.frames)))
         if example.frames < len(frames) and streams.frames is not None:
             # That of the whole clip, so that a span looks as it does within its sentence.
             streams = streams._replace(mean_picture=torch.from_numpy(mean_picture(frames, face_found)))

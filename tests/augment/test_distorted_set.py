@@ -30,7 +30,7 @@ def test_a_clips_damage_depends_on_the_seed_and_the_draw_but_not_on_order():
     backwards = Sources(Donors(dict(reversed(LENGTHS.items())), DONORS.frames_of, DONORS.samples_of))
     whole = draw()
     assert draw(sources=backwards) == whole
-    assert whole.design.damages("c", 2, SOURCES) == whole.draws[2]["c"] == draw(draws=[2]).draws[2]["c"]
+    assert whole.design.corruptions("c", 2, SOURCES) == whole.draws[2]["c"] == draw(draws=[2]).draws[2]["c"]
     assert whole.draws[1] != whole.draws[2] != draw(seed=1).draws[2] != whole.draws[1]
 
 

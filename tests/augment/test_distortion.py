@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from espnet_ext.augment.conditions import parse_condition
-from espnet_ext.augment.damage import Condition, Damage, Streams, apply_damage
+from espnet_ext.augment.corruption import Condition, Corruption, Streams, apply_damage
 from espnet_ext.augment.distortion import Distortion, distort
 from espnet_ext.augment.sources import Donors, NoiseFolder, Sources
 from espnet_ext.errors import UserError
@@ -88,8 +88,8 @@ def test_a_replaced_span_is_consecutive_frames_of_other_utterances():
 
 def test_a_shift_moves_either_stream_by_whole_frames():
     ramp = np.repeat(np.arange(1, 51, dtype=np.float32), 640)
-    damages = [Damage("video", "shift", 0, 10, amount=4), Damage("audio", "shift", 44, 50, amount=-4)]
-    out = apply_damage(Streams(CLIP.frames, ramp), damages, SOURCES)
+    corruptions = [Corruption("video", "shift", 0, 10, amount=4), Corruption("audio", "shift", 44, 50, amount=-4)]
+    out = apply_damage(Streams(CLIP.frames, ramp), corruptions, SOURCES)
     assert out.frames[:11, 0, 1, 0].tolist() == [0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 10]
     assert out.samples[::640][43:].tolist() == [44, 49, 50, 0, 0, 0, 0]
 
@@ -97,7 +97,7 @@ def test_a_shift_moves_either_stream_by_whole_frames():
 @pytest.mark.parametrize(("stream", "kind"), [("video", "flicker"), ("video", "babble"), ("audio", "blur")])
 def test_an_unknown_kind_fails(stream, kind):
     with pytest.raises(ValueError, match=f"{kind} is not a kind of {stream} distortion"):
-        apply_damage(CLIP, [Damage(stream, kind, 0, 10, amount=4)], SOURCES)
+        apply_damage(CLIP, [Corruption(stream, kind, 0, 10, amount=4)], SOURCES)
 
 
 def test_eta_is_the_share_of_utterances_split_evenly_between_the_streams():

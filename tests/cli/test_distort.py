@@ -36,9 +36,9 @@ def test_the_copy_is_a_data_folder_that_shows_what_its_manifest_says(caplog, tmp
     copy = distort("video_mu50", "out")
     assert main(["validate", "out"]) == 0
     assert {key: each.text for key, each in copy.items()} == {key: f"words of {key}" for key in GREYS}
-    for key, (damage,) in DistortedSet.read(Path("out/distortions.jsonl")).draws[1].items():
+    for key, (corruption,) in DistortedSet.read(Path("out/distortions.jsonl")).draws[1].items():
         expected = np.full(20, GREYS[key])
-        expected[damage.start : damage.start + 10] = GREYS[damage.borrowed[0][0]]
+        expected[corruption.start : corruption.start + 10] = GREYS[corruption.borrowed[0][0]]
         seen = [picture.rgb().mean() for picture in read_pictures(copy[key].video, 0, None, 9)]
         assert seen == pytest.approx(expected, abs=5)
         assert copy[key].video.resolve().parent == tmp_path / "out/clips"
@@ -71,7 +71,7 @@ def test_settings_can_come_from_a_file_and_the_media_can_be_left_out():
     assert main(["distort", "data", "mine.yaml", "-o", "out", "--mouth", "--manifest_only"]) == 0
     manifest, rejected = sorted(Path("out").iterdir())
     assert rejected.name == "rejected.txt"
-    assert {damage.amount for (damage,) in DistortedSet.read(manifest).draws[1].values()} == {0.3}
+    assert {corruption.amount for (corruption,) in DistortedSet.read(manifest).draws[1].values()} == {0.3}
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,13 @@ import json
 from unittest.mock import patch
 
 import pytest
+from espnet_ext.inference.recogniser import Networks, Recogniser
+from espnet_ext.talk.sentence_reader import SentenceReader
 
 from espnet_ext.cli.main import INTERRUPTED, main
-from espnet_ext.inference.recogniser import Networks, Recogniser
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.scoring.transcripts import Transcript
 from espnet_ext.talk.passage import Passage
-from espnet_ext.talk.sentence_reader import SentenceReader
 from espnet_ext.talk.transcriber import Transcriber
 from tests import tiny
 from tests.inference.test_packed import GOLDEN

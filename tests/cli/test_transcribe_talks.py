@@ -13,10 +13,11 @@ import pytest
 import soundfile
 import torch
 import webvtt
+from espnet_ext.corpora.piper_voice import PiperVoice
+from espnet_ext.talk.whisper_reader import WhisperReader
 from PIL import Image, ImageDraw, ImageFont
 
 from espnet_ext.cli.main import main
-from espnet_ext.corpora.piper_voice import PiperVoice
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
 from espnet_ext.inference.packed import WhisperDescription
@@ -24,7 +25,6 @@ from espnet_ext.inference.whisper.packing import pack_whisper
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.nets.whisper.folders import whisper_folder
 from espnet_ext.talk.passage import Passage
-from espnet_ext.talk.whisper_reader import WhisperReader
 from espnet_ext.tasks.whisper_weights import read_parts
 from espnet_ext.text.normalise import HAN
 from tests import tiny

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 from espnet2.asr.encoder.avhubert_encoder import ResEncoder
+from espnet_ext.inference.recogniser import Recogniser
 from omegaconf import DictConfig
 
 from espnet_ext.cli.main import main
 from espnet_ext.config import read_yaml
 from espnet_ext.convert.layout import Layout, Sizes
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.inference.search.joint import Search
 from espnet_ext.lips.clip import Lips
 from espnet_ext.media.mux import write_mp4

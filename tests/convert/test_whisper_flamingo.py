@@ -5,13 +5,13 @@ import types
 
 import pytest
 import torch
+from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 from torch.nn import functional as F
 
 from espnet_ext.cli.main import main
 from espnet_ext.convert.whisper_flamingo import _original_name
 from espnet_ext.inference.packed import read_whisper
 from espnet_ext.inference.whisper.forced import score
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 from espnet_ext.lips.clip import Lips
 from espnet_ext.nets.whisper.log_mel import LogMel
 from espnet_ext.nets.whisper.sizes import WhisperSizes
@@ -148,7 +148,7 @@ def test_a_converted_model_computes_what_the_release_does(video_start, has_scale
     recogniser = WhisperRecogniser.load(tmp_path / "model", device="cpu", precision="float32")
     tokens, lips = recogniser.tokens, Lips(CROPS, torch.ones(FRAMES, dtype=bool).numpy()) if video_start else None
     start, text = tokens.start("en"), tokens.encode(" bin blue")
-    [ours] = score(recogniser.engine, recogniser.listen([Clip(SAMPLES, lips)]), 0, start, [text])
+    [ours] = score(recogniser.engine, recogniser.encode_kv([Clip(SAMPLES, lips)]), 0, start, [text])
     theirs = released_log_probs(weights, video_start, [*start, *text, tokens.end])
     assert ours == pytest.approx(theirs[len(start) - 1 :], abs=1e-4)
 

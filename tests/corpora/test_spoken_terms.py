@@ -65,8 +65,8 @@ def test_whisper_understands_the_voice_which_always_sounds_the_same():
     voice, text = PiperVoice(), "Today we look at three small flowers."
     sound = voice.speak(text)
     assert np.array_equal(sound, voice.speak(text))
-    (heard,) = WhisperRecogniser.load("openai/whisper-tiny", "cpu", beam_size=1).transcribe([Clip(sound)], "en")
-    assert words(heard) >= {"today", "we", "look", "small", "flowers"}
+    (kv,) = WhisperRecogniser.load("openai/whisper-tiny", "cpu", beam_size=1).transcribe([Clip(sound)], "en")
+    assert words(kv) >= {"today", "we", "look", "small", "flowers"}
 
 
 def test_without_piper_the_message_says_what_to_install(monkeypatch):

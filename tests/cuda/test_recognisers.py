@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 import torch
-
-from espnet_ext.cli.main import main
 from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
+from espnet_ext.talk.sentence_reader import SentenceReader
+from espnet_ext.talk.whisper_reader import WhisperReader
+
+from espnet_ext.cli.main import main
 from espnet_ext.media.mux import write_mp4_with_sound
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.talk.excerpt import Excerpt
-from espnet_ext.talk.sentence_reader import SentenceReader
-from espnet_ext.talk.whisper_reader import WhisperReader
 from tests import tiny, tiny_av
 from tests.cuda.closeness import assert_close
 from tests.inference.test_packed import GOLDEN

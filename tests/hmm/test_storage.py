@@ -9,14 +9,16 @@ from espnet_ext.hmm.decoder import SearchSettings, stream_scores
 from espnet_ext.hmm.features import STREAMS, FeatureSettings, observe
 from espnet_ext.hmm.fmpe import Fmpe
 from espnet_ext.hmm.packed import Description, PackedHmm
-from espnet_ext.hmm.reliability import CUES, Weigher
-from espnet_ext.hmm.storage import read_arrays, read_model, read_weigher, write_arrays, write_model, write_weigher
+from espnet_ext.hmm.reliability import CUES, WeightEstimator
+from espnet_ext.hmm.storage import read_arrays, read_estimator, read_model, write_arrays, write_estimator, write_model
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.view import View
 from tests.tiny_hmm import LEXICON, LOOP, SIZE, examples_of, random_mixtures, random_model
 
 FEATURES = FeatureSettings(cepstra=4, view=View(crop=64, scale=0.25, colour=False), dct_side=4)
-WEIGHER = Weigher(np.zeros(CUES), np.ones(CUES), np.linspace(0, 0.1, 2 * CUES + 2).reshape(-1, 2), np.array(0.9))
+ESTIMATOR = WeightEstimator(
+    np.zeros(CUES), np.ones(CUES), np.linspace(0, 0.1, 2 * CUES + 2).reshape(-1, 2), np.array(0.9)
+)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +35,7 @@ def model():
 def pack(model, folder):
     search = SearchSettings(audio_weight="dynamic", lm_weight=1, penalty=0, beam=100, most_tokens=5000)
     description = Description(crop=CropSettings(), features=FEATURES, search=search)
-    packed = PackedHmm(description, model, LEXICON, LOOP, WEIGHER)
+    packed = PackedHmm(description, model, LEXICON, LOOP, ESTIMATOR)
     packed.write(folder)
     return packed
 
@@ -134,7 +136,7 @@ def test_other_files_are_refused(model, tmp_path):
     write_arrays(path, arrays, header | {"format_version": 99})
     with pytest.raises(UserError, match="format_version 99"):
         read_model(path)
-    write_weigher(path, WEIGHER)
+    write_estimator(path, ESTIMATOR)
     for other in (path, tmp_path, tmp_path / "absent"):
         with pytest.raises(UserError, match="damaged"):
             read_model(other)
@@ -143,11 +145,11 @@ def test_other_files_are_refused(model, tmp_path):
 @pytest.mark.parametrize(
     ("name", "change"), [("deviations", put(0, 0)), ("scale", np.negative), ("coefficients", np.transpose)]
 )
-def test_a_damaged_weigher_is_refused(tmp_path, name, change):
-    write_weigher(tmp_path / "weigher", WEIGHER)
+def test_a_damaged_estimator_is_refused(tmp_path, name, change):
+    write_estimator(tmp_path / "weigher", ESTIMATOR)
     rewrite(tmp_path / "weigher", f"weigher.{name}", change)
     with pytest.raises(UserError, match="damaged"):
-        read_weigher(tmp_path / "weigher")
+        read_estimator(tmp_path / "weigher")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from espnet_ext.hmm.graph import compile_graph
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.ml_training import maximise, train_ml
 from espnet_ext.hmm.mpe_training import align_references, train_fmpe, train_mpe
-from espnet_ext.hmm.reliability import Lesson, Weigher, have_both
+from espnet_ext.hmm.reliability import LabelledSteps, WeightEstimator, have_both
 from espnet_ext.hmm.storage import read_arrays, read_model, write_model
 from espnet_ext.hmm.word_graph import WordGraph
 from tests.hmm.state_paths import all_paths, by_state, totals_of
@@ -49,9 +49,9 @@ def speech(count, seed=0):
     return examples_of(truth(), count, seed, VOCABULARY, np.float32)
 
 
-def decoder_of(model, weight, weigher=None, grammar=LOOP):
+def decoder_of(model, weight, estimator=None, grammar=LOOP):
     settings = SearchSettings(audio_weight=weight, lm_weight=2, penalty=0, beam=200, most_tokens=5000)
-    return Decoder(model, compile_graph(grammar, LEXICON, model.tree), settings, weigher)
+    return Decoder(model, compile_graph(grammar, LEXICON, model.tree), settings, estimator)
 
 
 def joint(decoder, observations):
@@ -200,7 +200,7 @@ def test_a_corpus_that_cannot_train_is_refused():
         train_ml(corpus_of(blind), PHONES, WIDTHS, SETTINGS)
 
 
-def test_the_weigher_moves_weight_off_a_damaged_stream():
+def test_the_estimator_moves_weight_off_a_damaged_stream():
     model, random = random_model(spread=2), np.random.default_rng(0)
 
     def heard(damaged, span=slice(None)):
@@ -214,25 +214,25 @@ def test_the_weigher_moves_weight_off_a_damaged_stream():
     for damaged in (None, *STREAMS):
         for span in (slice(None), slice(100), slice(100, None)):
             observations, states = heard(damaged, span)
-            lessons.append(Lesson.of(stream_scores(model, observations), have_both(observations), states, 1))
-    weigher = Weigher.fit(lessons)
+            lessons.append(LabelledSteps.of(stream_scores(model, observations), have_both(observations), states, 1))
+    estimator = WeightEstimator.fit(lessons)
     for damaged, other in (STREAMS, STREAMS[::-1]):
         observations, states = heard(damaged, slice(100))
-        exponents = weigher.exponents(stream_scores(model, observations), observations)
+        exponents = estimator.exponents(stream_scores(model, observations), observations)
         share = exponents[damaged] / (exponents[damaged] + exponents[other])
         assert share[:100].mean() < 0.2 and share[130:].mean() > 0.35
         right = [
-            (joint(decoder_of(model, weight, weigher), observations).argmax(axis=1) == states).mean()
+            (joint(decoder_of(model, weight, estimator), observations).argmax(axis=1) == states).mean()
             for weight in ("dynamic", 0.5)
         ]
         assert right[0] > right[1] + 0.05
 
-    tilted = weigher.exponents(stream_scores(model, observations), observations, audio_odds=4)
+    tilted = estimator.exponents(stream_scores(model, observations), observations, audio_odds=4)
     assert tilted["audio"] / tilted["video"] == pytest.approx(4 * exponents["audio"] / exponents["video"])
     assert sum(tilted.values()) == pytest.approx(sum(exponents.values()))
 
     observations = with_gap(observations, 0, step_count(observations) - 1)
-    exponents = weigher.exponents(stream_scores(model, observations), observations)
+    exponents = estimator.exponents(stream_scores(model, observations), observations)
     assert (exponents["audio"][:-1] == 1).all() and not exponents["video"][:-1].any()
     assert np.isfinite(list(exponents.values())).all()
-    assert joint(decoder_of(model, "dynamic", weigher), {}) is None
+    assert joint(decoder_of(model, "dynamic", estimator), {}) is None

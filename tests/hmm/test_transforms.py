@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from espnet_ext.hmm.adaptation import Heard, adapt
+from espnet_ext.hmm.adaptation import FirstPass, adapt
 from espnet_ext.hmm.decoder import stream_scores
 from espnet_ext.hmm.features import STREAMS, Observed
 from espnet_ext.hmm.graph import compile_graph
@@ -107,7 +107,7 @@ def test_constant_features_are_left_as_they_are(frames, size, value):
 
 def changed_speech(model, count):
     return [
-        Heard(
+        FirstPass(
             {name: Observed(undone(values, TRANSFORMS[name]), present) for name, (values, present) in streams.items()},
             compile_graph(WordGraph.sentence(words), LEXICON, model.tree),
         )

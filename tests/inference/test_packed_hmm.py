@@ -12,14 +12,14 @@ import numpy as np
 import pytest
 import soundfile
 import webvtt
+from espnet_ext.corpora.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
+from espnet_ext.inference.hmm_recogniser import HmmRecogniser
 
 from espnet_ext.cli.main import main
-from espnet_ext.corpora.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
 from espnet_ext.errors import UserError
 from espnet_ext.hmm.decoder import stream_scores
 from espnet_ext.hmm.features import observe
 from espnet_ext.hmm.packed import PackedHmm
-from espnet_ext.inference.hmm_recogniser import HmmRecogniser
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
 from espnet_ext.talk.transcriber import Transcriber
 
@@ -68,7 +68,7 @@ def transcribe(clips, capsys, caplog, monkeypatch, tmp_path):
 def changed(folder, streams=("audio", "video"), **description):
     packed = PackedHmm.read(GOLDEN)
     model = replace(packed.model, streams={each: packed.model.streams[each] for each in streams})
-    packed = replace(packed, model=model, weigher=packed.weigher if len(streams) > 1 else None)
+    packed = replace(packed, model=model, estimator=packed.estimator if len(streams) > 1 else None)
     replace(packed, description=packed.description.model_copy(update=description)).write(folder)
     return folder
 

@@ -15,11 +15,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from espnet_ext.inference.recogniser import Recogniser
 
 from espnet_ext.cli.main import main
 from espnet_ext.errors import UserError
 from espnet_ext.inference import zoo
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.inference.zoo import locate_model
 from espnet_ext.media.mux import write_mp4
 from tests import tiny

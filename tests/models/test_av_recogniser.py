@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from espnet_ext.augment.damage import Damage
+from espnet_ext.augment.corruption import Corruption
 from espnet_ext.errors import UserError
 from espnet_ext.models import av_recogniser
 from espnet_ext.models.streams import Streams, pad_batch, prepare, true_reliability
@@ -195,8 +195,12 @@ def test_a_step_in_mixed_precision_has_finite_gradients(prompts):
 
 
 def test_noise_leaves_the_speechs_share_of_the_power_and_other_damage_nothing():
-    damages = [Damage("audio", "replace", 0, 1), Damage("video", "noise", 1, 2, 0.2), Damage("audio", "babble", 0, 2)]
-    assert true_reliability(damages, 3).tolist() == [[0, 1], [0.5, 0], [1, 1]]
+    corruptions = [
+        Corruption("audio", "replace", 0, 1),
+        Corruption("video", "noise", 1, 2, 0.2),
+        Corruption("audio", "babble", 0, 2),
+    ]
+    assert true_reliability(corruptions, 3).tolist() == [[0, 1], [0.5, 0], [1, 1]]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+from espnet_ext.inference.recogniser import Recogniser
 
-from espnet_ext.augment.damage import Streams as Undamaged
-from espnet_ext.augment.damage import apply_damage
+from espnet_ext.augment.corruption import Streams as Undamaged
+from espnet_ext.augment.corruption import apply_damage
 from espnet_ext.augment.distorted_set import DistortedSet
 from espnet_ext.augment.sources import Sources
 from espnet_ext.augment.stored_clips import StoredClips
@@ -16,7 +17,6 @@ from espnet_ext.cli.main import main
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.lips.store import CropStore
 from espnet_ext.media.audio import read_sound
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
@@ -93,9 +93,11 @@ def test_shared_and_batched_decoding_equals_each_clip_decoded_alone(expdir, syst
     clips = StoredClips(CropStore(expdir / "crops/test"), networks.view.apply)
     for condition in ("eta70_mu80", "babble_0db"):
         alone = {}
-        for key, damages in DistortedSet.read(expdir / f"distortions/test/{condition}.jsonl").draws[2].items():
-            out = apply_damage(Undamaged(clips.lips(key).frames, clips.samples(key)), damages, Sources(clips.donors))
-            frames, truth = None if system == "audio" else out.frames, true_reliability(damages, len(out.frames))
+        for key, corruptions in DistortedSet.read(expdir / f"distortions/test/{condition}.jsonl").draws[2].items():
+            out = apply_damage(
+                Undamaged(clips.lips(key).frames, clips.samples(key)), corruptions, Sources(clips.donors)
+            )
+            frames, truth = None if system == "audio" else out.frames, true_reliability(corruptions, len(out.frames))
             (encoded,) = networks.model.encode_clips([Streams(frames, out.samples, None, truth)], "oracle" in system)
             alone[key] = networks.search([encoded.frames], recogniser.description.search)[0].text
         assert alone == texts(expdir, condition, system, draw=2)

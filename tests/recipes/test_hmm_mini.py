@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
+from espnet_ext.inference.hmm_recogniser import HmmRecogniser
 
 from espnet_ext.augment.curriculum import Curriculum, Phase
 from espnet_ext.augment.manifest import read_manifest
@@ -19,7 +20,6 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.word_times import read_word_times
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
-from espnet_ext.inference.hmm_recogniser import HmmRecogniser
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.scoring.errors import score
 from espnet_ext.scoring.transcripts import read_transcripts

@@ -8,11 +8,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from espnet_ext.inference.recogniser import Recogniser
 
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
-from espnet_ext.inference.recogniser import Recogniser
 from tests.pipeline.work import wait_until
 from tests.recipes.running import ENVIRONMENT, command, own_recipe, results, run, with_slurm
 from tests.report.runs import assert_report_has_the_results

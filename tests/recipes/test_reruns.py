@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from espnet_ext.inference.recogniser import Recogniser
 
 from espnet_ext.corpora import folders
 from espnet_ext.datadir.folder import read_folder, write_folder
@@ -13,7 +14,6 @@ from espnet_ext.datadir.tables import read_table, write_table
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.systems.shared import cropping, training_jobs
 from espnet_ext.systems.shared.corpus import Corpus

@@ -2,6 +2,7 @@
 
 import pytest
 import yaml
+from espnet_ext.systems.whisper.searching import DecodeSettings
 
 from espnet_ext.cli.main import main
 from espnet_ext.config import merged, read_yaml
@@ -11,7 +12,6 @@ from espnet_ext.lips.store import CropStore
 from espnet_ext.slides.folder import read_slide_folder
 from espnet_ext.systems.whisper import __main__ as stages
 from espnet_ext.systems.whisper.recipe import Recipe
-from espnet_ext.systems.whisper.searching import DecodeSettings
 from espnet_ext.systems.whisper.training_jobs import check_job
 from tests.convert import av_hubert_files as files
 from tests.corpora.chinese_lips_tree import SLIDES, TEST, write_tree

@@ -4,8 +4,9 @@ import re
 import shutil
 
 import pytest
+from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 
-from espnet_ext.augment.damage import damage_audio
+from espnet_ext.augment.corruption import corrupt_audio
 from espnet_ext.augment.distorted_set import DistortedSet
 from espnet_ext.augment.sources import Sources
 from espnet_ext.augment.stored_clips import StoredClips
@@ -13,7 +14,6 @@ from espnet_ext.cli.main import main
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 from espnet_ext.lips.store import CropStore
 from espnet_ext.scoring.errors import score
 from espnet_ext.slides.prompt import build_prompt
@@ -63,12 +63,12 @@ def test_the_rows_are_the_scores_of_the_transcripts(expdir):
 def test_a_packed_model_given_the_lips_and_the_slide_repeats_the_recipe(expdir, tmp_path):
     model = WhisperRecogniser.load(shutil.copytree(expdir / "lips/packed", tmp_path / "moved"), "cpu", "float32")
     store, utterances = CropStore(expdir / "crops/test"), read_folder(expdir / "data/test")
-    damages = DistortedSet.read(expdir / "distortions/test/babble_-5db.jsonl").draws[1]
+    corruptions = DistortedSet.read(expdir / "distortions/test/babble_-5db.jsonl").draws[1]
     sources, clips = Sources(StoredClips(store).donors), []
     for each in utterances:
         given = read_supplied(each.slide)
         prompt = build_prompt([*given.slide.lines, *given.keywords], model.tokens, "en")
-        samples = damage_audio(store.audio(each.id), damages[each.id], sources)
+        samples = corrupt_audio(store.audio(each.id), corruptions[each.id], sources)
         clips.append(Clip(samples, store.lips(each.id), prompt.tokens))
     assert model.transcribe(clips) == list(texts(expdir, "lips+ocr+keywords").values())
 

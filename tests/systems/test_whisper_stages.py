@@ -7,20 +7,20 @@ from types import SimpleNamespace
 
 import pytest
 import soundfile
-
 from espnet_ext.corpora.mini_talks import draw_slide
+from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
+from espnet_ext.systems.whisper.decoding import Record
+from espnet_ext.systems.whisper.searching import Shard
+
 from espnet_ext.datadir.folder import write_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
-from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
 from espnet_ext.slides import extract
 from espnet_ext.slides.folder import text_path
 from espnet_ext.slides.slide import Slide
 from espnet_ext.systems.whisper.__main__ import run
-from espnet_ext.systems.whisper.decoding import Record
-from espnet_ext.systems.whisper.searching import Shard
 from espnet_ext.systems.whisper.slide_reading import AsRead
 from espnet_ext.systems.whisper.systems import System
 from tests.recipes.running import EGS, run_jobs_here
@@ -42,7 +42,7 @@ def decoded(monkeypatch):
     """The search is replaced by one that writes its prompt, so a transcript shows what its system was given."""
     prompts = []
 
-    def echo(self, clips, language, heard):
+    def echo(self, clips, language, kv):
         prompts.extend(self.tokens.decode(clip.prompt) for clip in clips)
         return [[SimpleNamespace(tokens=clip.prompt, cut=False)] for clip in clips]
 
@@ -193,7 +193,7 @@ def test_a_slide_in_the_other_script_leaves_the_transcript_in_the_references(dec
 
 
 def test_a_full_prompt_gives_way_to_long_speech_and_what_is_still_cut_is_counted(monkeypatch):
-    def say(self, clips, language, heard):
+    def say(self, clips, language, kv):
         """The clip of 1 s has 300 tokens to say, and the other more than Whisper can hold."""
         lengths = [300 if len(clip.samples) == 16000 else 500 for clip in clips]
         rooms = [448 - len(self.tokens.start(language, clip.prompt)) for clip in clips]

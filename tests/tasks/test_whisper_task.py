@@ -81,8 +81,8 @@ def test_the_loss_is_what_the_recogniser_gives_the_transcripts(corpus, lips, tmp
     loss, _, count = WhisperTask.build_model(args).eval()(**batch)
     recogniser, log_probs = load(lips), []
     for sentence in tiny.SENTENCES:
-        heard, tokens = recogniser.listen([clip(sentence)]), recogniser.tokens
-        log_probs += score(recogniser.engine, heard, 0, tokens.start("en"), [tokens.encode(f" {sentence}")])[0]
+        kv, tokens = recogniser.encode_kv([clip(sentence)]), recogniser.tokens
+        log_probs += score(recogniser.engine, kv, 0, tokens.start("en"), [tokens.encode(f" {sentence}")])[0]
     assert count == len(log_probs)
     assert loss.item() == pytest.approx(-np.mean(log_probs), rel=0.03)
 
@@ -116,12 +116,12 @@ def test_frozen_encoders_run_once_for_each_version_of_a_clip(corpus, audio, tmp_
     args = arguments(
         corpus, audio, tmp_path, **LIPS, noise_conf=ALL_NOISE, noise_draws=noise_draws, num_iters_per_epoch=8
     )
-    model, heard, seen = WhisperTask.build_model(args), [], []
-    model.parts.whisper.encoder.register_forward_hook(lambda _, given, __: heard.extend(given[0]))
+    model, kv, seen = WhisperTask.build_model(args), [], []
+    model.parts.whisper.encoder.register_forward_hook(lambda _, given, __: kv.extend(given[0]))
     model.parts.lips.encoder.register_forward_hook(lambda _, __, features: seen.extend(features))
     shown = sum(len(batch["speech"]) for batch in batches(args) if model(**batch))
     assert len(seen) == len(tiny.SENTENCES)
-    assert len(tiny.SENTENCES) < len(heard) <= most if most else len(heard) == shown
+    assert len(tiny.SENTENCES) < len(kv) <= most if most else len(kv) == shown
 
 
 def test_the_cache_keeps_to_its_budget():

@@ -39,7 +39,7 @@ BEAM_SIZE = 5
 
 class Example(NamedTuple):
     source: str
-    heard: str
+    kv: str
     written: str
     cues: Cues
     weight: float
@@ -77,10 +77,10 @@ def from_clips(model: str, folder: Path) -> Iterator[Example]:
     engine = Engine.load(model)
     for key, reference in text.items():
         path = folder / "audio" / f"{key}.flac"
-        heard = engine.listen([read_sound(path, count_sound_frames(path)).samples])
-        ids = search(engine, heard, [engine.tokens.start(LANGUAGE)], BEAM_SIZE)[0][0].tokens
+        kv = engine.encode_kv([read_sound(path, count_sound_frames(path)).samples])
+        ids = search(engine, kv, [engine.tokens.start(LANGUAGE)], BEAM_SIZE)[0][0].tokens
         for kind, weight in WEIGHT_OF_KIND.items():
-            changes = scored_changes(engine, heard, LANGUAGE, ids, by_kind[kind][slide_of[key]])
+            changes = scored_changes(engine, kv, LANGUAGE, ids, by_kind[kind][slide_of[key]])
             yield from examples_of(f"{model} {kind}", reference, engine.tokens.decode(ids), changes, weight)
 
 

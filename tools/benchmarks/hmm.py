@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from espnet_ext.systems.hmm.decoding_record import Record
 from side_by_side import hardware, measure, run
 
 from espnet_ext.augment.conditions import parse_condition
@@ -22,9 +23,8 @@ from espnet_ext.hmm.decoder import stream_scores
 from espnet_ext.hmm.features import RATE, Observations, step_count
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.packed import PackedHmm
-from espnet_ext.hmm.storage import read_weigher
+from espnet_ext.hmm.storage import read_estimator
 from espnet_ext.hmm.word_graph import WordGraph
-from espnet_ext.systems.hmm.decoding_record import Record
 from espnet_ext.systems.hmm.observing import Observer
 from espnet_ext.systems.hmm.systems import System
 
@@ -40,13 +40,15 @@ def decode(expdir: Path, system: System, grammar: str, condition: str) -> tuple[
         grammar=WordGraph.read(expdir / "words/grammars" / f"{grammar}.txt"),
     )
     if system.reading == "av_dynamic":
-        packed = replace(packed, weigher=read_weigher(expdir / system.model / "weigher.safetensors"))
+        packed = replace(packed, estimator=read_estimator(expdir / system.model / "weigher.safetensors"))
     search = Record(**read_json(expdir / "decode/dev/decode.json")).searches[condition][system.name]
     ids = list(read_table(expdir / "data/dev/text"))
     observer = Observer(expdir / "crops/dev", ids, packed.description.features, list(packed.model.streams))
     design, decoder = Design.of(parse_condition(condition), 0, [1], observer.sources), packed.decoder(search)
     clips = [
-        observer.observe(clip, design.damages(clip, 1, observer.sources)) for clip in ids if not observer.problem(clip)
+        observer.observe(clip, design.corruptions(clip, 1, observer.sources))
+        for clip in ids
+        if not observer.problem(clip)
     ]
 
     def read(clip: Observations) -> None:

@@ -29,7 +29,7 @@ from espnet_ext.datadir.tables import read_table, write_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import replacing
 from espnet_ext.inference.whisper.biasing import search_with_slides
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.search import search
 from espnet_ext.media.audio import count_sound_frames, read_sound
 from espnet_ext.media.clock import SAMPLE_RATE
@@ -81,9 +81,9 @@ def wrong(slides: Mapping[str, Slide]) -> dict[str, Slide]:
     return {name: in_order[(place + len(slides) // 2) % len(slides)] for place, name in enumerate(slides)}
 
 
-def listen(engine: Engine, samples: np.ndarray, args: argparse.Namespace) -> Heard:
+def encode_kv(engine: Engine, samples: np.ndarray, args: argparse.Namespace) -> CrossKV:
     if not args.cache:
-        return engine.listen([samples])
+        return engine.encode_kv([samples])
     path = args.cache / f"{sha256(f'{args.model} {engine.precision}'.encode() + samples.tobytes()).hexdigest()}.npy"
     if not path.is_file():
         with replacing(path) as scratch, scratch.open("wb") as file:
@@ -92,14 +92,14 @@ def listen(engine: Engine, samples: np.ndarray, args: argparse.Namespace) -> Hea
 
 
 def decode(
-    engine: Engine, heard: Heard, glossaries: Mapping[str, Glossary], prompts: Mapping[str, Prompt], beam_size: int
+    engine: Engine, kv: CrossKV, glossaries: Mapping[str, Glossary], prompts: Mapping[str, Prompt], beam_size: int
 ) -> Table:
     """One clip's transcript by each system."""
     given = {NO_SLIDE: None, **glossaries}
-    biased = search_with_slides(engine, heard.select([0] * len(given)), list(given.values()), LANGUAGE, beam_size)
+    biased = search_with_slides(engine, kv.select([0] * len(given)), list(given.values()), LANGUAGE, beam_size)
     texts = {system: each.text for system, each in zip(given, biased, strict=True)}
     if starts := [engine.tokens.start(LANGUAGE, prompt.tokens) for prompt in prompts.values()]:
-        found = search(engine, heard.select([0] * len(starts)), starts, beam_size)
+        found = search(engine, kv.select([0] * len(starts)), starts, beam_size)
         texts |= {system: engine.tokens.decode(best.tokens) for system, (best, *_) in zip(prompts, found, strict=True)}
     return {system: " ".join(text.split()) for system, text in texts.items()}
 
@@ -149,15 +149,15 @@ def run(args: argparse.Namespace) -> dict[str, Any]:
     hypotheses: dict[str, Table] = {}
     for key in tqdm(references, disable=None):
         path = args.folder / "audio" / f"{key}.flac"
-        heard = listen(engine, read_sound(path, count_sound_frames(path)).samples, args)
-        for system, text in decode(engine, heard, *systems(slide_of[key]), args.beam_size).items():
+        kv = encode_kv(engine, read_sound(path, count_sound_frames(path)).samples, args)
+        for system, text in decode(engine, kv, *systems(slide_of[key]), args.beam_size).items():
             hypotheses.setdefault(system, {})[key] = text
     for system, texts in hypotheses.items() if args.out else ():
         write_table(args.out / f"{system}.txt", texts)
 
     name = next(iter(slides))
     quiet = {
-        kind: decode(engine, listen(engine, samples.astype(np.float32), args), *systems(name), args.beam_size)
+        kind: decode(engine, encode_kv(engine, samples.astype(np.float32), args), *systems(name), args.beam_size)
         for kind, samples in without_speech()
     }
     terms = {key: true_terms[slide_of[key]].split() for key in references}

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from espnet_ext.talk.transcript import Talk
 from side_by_side import run
 from talk_footage import add_talk_arguments, choose_clips
 from talk_sets import KnownTalk, joined_talk, mark, recorded_talk, sentence_starts
@@ -27,7 +28,6 @@ from espnet_ext.slides.terms import RARE
 from espnet_ext.subtitles.formats import as_srt
 from espnet_ext.talk.meter import clock
 from espnet_ext.talk.transcriber import Transcriber
-from espnet_ext.talk.transcript import Talk
 from espnet_ext.text.fold import fold
 
 type Counts = dict[str, np.ndarray]  # by row of the reference

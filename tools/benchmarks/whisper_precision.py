@@ -37,7 +37,9 @@ def windows(folder: Path) -> Iterator[tuple[np.ndarray, str]]:
 def ours(args: argparse.Namespace, precision: str) -> Transcribe:
     engine = Engine.load(args.model, args.device, precision)
     starts = [engine.tokens.start(args.language)]
-    return lambda wave: engine.tokens.decode(search(engine, engine.listen([wave]), starts, args.beam_size)[0][0].tokens)
+    return lambda wave: engine.tokens.decode(
+        search(engine, engine.encode_kv([wave]), starts, args.beam_size)[0][0].tokens
+    )
 
 
 def peer(args: argparse.Namespace) -> Transcribe:

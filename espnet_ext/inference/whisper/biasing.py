@@ -9,7 +9,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.forced import score
 from espnet_ext.slides.acceptance import shortlist
 from espnet_ext.slides.glossary import Glossary
@@ -24,7 +24,7 @@ _SPARE_TOKENS = 32  # a term may take more than the words that it replaces
 
 
 def scored_changes(
-    engine: Engine, heard: Heard, language: str | None, ids: Sequence[int], glossary: Glossary
+    engine: Engine, kv: CrossKV, language: str | None, ids: Sequence[int], glossary: Glossary
 ) -> list[Change]:
     """The likeliest changes to the transcript of one clip, with what the audio says of each.
 
@@ -36,7 +36,7 @@ def scored_changes(
     changes = shortlist(change for change in proposed if not change.only_recases)
     room = min(_MOST_PROMPT_TOKENS, engine.sizes.text_positions - len(start) - len(ids) - _SPARE_TOKENS)
     prompt = build_prompt([change.term for change in changes], tokens, language, limit=room).tokens
-    alone, prompted = (gains_of(engine, heard, each, ids, changes) for each in (start, tokens.start(language, prompt)))
+    alone, prompted = (gains_of(engine, kv, each, ids, changes) for each in (start, tokens.start(language, prompt)))
     # Of the ways to write a term in one place, the model's favourite is kept.
     best: dict[tuple[int, int, str], Change] = {}
     for change, *gains in sorted(zip(changes, alone, prompted, strict=True), key=lambda each: each[1] + each[2]):
@@ -47,7 +47,7 @@ def scored_changes(
 
 
 def gains_of(
-    engine: Engine, heard: Heard, start: Sequence[int], ids: Sequence[int], changes: Sequence[Change]
+    engine: Engine, kv: CrossKV, start: Sequence[int], ids: Sequence[int], changes: Sequence[Change]
 ) -> list[float]:
     """How much each change alone raises the log-probability of the transcript, up to a few tokens after it."""
     if not changes:
@@ -64,7 +64,7 @@ def gains_of(
         pairs.append(([*ids[: counts[last]], *ending], [*ids[: counts[first]], *tokens.encode(rewritten), *ending]))
     room = engine.sizes.text_positions - len(start)
     wanted = [each[:room] for pair in pairs for each in pair]
-    totals = [sum(each) for each in score(engine, heard, 0, start, wanted, end=False)]
+    totals = [sum(each) for each in score(engine, kv, 0, start, wanted, end=False)]
     return [
         new - old if max(map(len, pair)) <= room else float("-inf")
         for pair, old, new in zip(pairs, totals[::2], totals[1::2], strict=True)

@@ -11,7 +11,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from espnet_ext.errors import UserError
-from espnet_ext.inference.whisper.layers import DecoderLayer, EncoderLayer, Seen
+from espnet_ext.inference.whisper.layers import DecoderLayer, EncoderLayer, KeysValues
 from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.media.clock import SAMPLE_RATE
 from espnet_ext.nets.whisper.attention import Memory
@@ -25,11 +25,11 @@ type Wave = np.ndarray | torch.Tensor  # float samples at 16 kHz, within [-1, 1]
 
 
 @dataclass(frozen=True)
-class Heard:
+class CrossKV:
     """The keys and values of a batch of clips, for any number of searches and scorings."""
 
-    audio: Sequence[Seen]  # by decoder layer
-    memories: Mapping[str, Sequence[Seen]]
+    audio: Sequence[KeysValues]  # by decoder layer
+    memories: Mapping[str, Sequence[KeysValues]]
     clips: Sequence[int]  # by row: its place in those tensors
     seconds: Sequence[float]  # by row
 
@@ -44,7 +44,7 @@ class Heard:
         """For a decoder that attends only to this part of each clip. The encoder has still heard all of it."""
         first = min(int(start_s / SECONDS_PER_POSITION), self.audio[0].keys.size(2) - 1)
         places = slice(first, max(first + 1, round(end_s / SECONDS_PER_POSITION)))
-        return replace(self, audio=[seen.at(places) for seen in self.audio])
+        return replace(self, audio=[cached.at(places) for cached in self.audio])
 
 
 class Engine:
@@ -76,9 +76,9 @@ class Engine:
         tokens = WhisperTokens.read(folder)
         return cls(load_whisper(folder).to(device), tokens, precision)
 
-    def listen(
+    def encode_kv(
         self, waves: Sequence[Wave], pad_to_30s: bool = True, memories: Mapping[str, Memory] | None = None
-    ) -> Heard:
+    ) -> CrossKV:
         return self.attend(self.encode(waves, pad_to_30s), [len(wave) / SAMPLE_RATE for wave in waves], memories)
 
     @torch.no_grad()
@@ -100,7 +100,7 @@ class Engine:
         return Memory(self._ends.ln_post(rows), embedded.mask)
 
     @torch.no_grad()
-    def attend(self, audio: Memory, seconds: Sequence[float], memories: Mapping[str, Memory] | None = None) -> Heard:
+    def attend(self, audio: Memory, seconds: Sequence[float], memories: Mapping[str, Memory] | None = None) -> CrossKV:
         """``seconds`` are the clips' own durations, without padding."""
         memories = memories or {}
         check_names(memories, self.gated)
@@ -108,9 +108,12 @@ class Engine:
             raise ValueError("The audio, its durations and each memory must have one row for each clip.")
         audio = self._on_device(audio)
         memories = {name: self._on_device(memory) for name, memory in memories.items() if memory.values.size(1)}
-        return Heard(
-            [layer.audio.see(audio) for layer in self.layers],
-            {name: [layer.gated[name].attention.see(each) for layer in self.layers] for name, each in memories.items()},
+        return CrossKV(
+            [layer.audio.keys_values(audio) for layer in self.layers],
+            {
+                name: [layer.gated[name].attention.keys_values(each) for layer in self.layers]
+                for name, each in memories.items()
+            },
             range(len(seconds)),
             list(seconds),
         )

@@ -5,7 +5,7 @@ from os.path import commonprefix
 
 import torch
 
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.tree import Tree
 
 # Each token of a pass is compared with every other, so many candidates are scored in several.
@@ -17,7 +17,7 @@ type Candidate = tuple[int, ...]
 
 @torch.no_grad()
 def score(
-    engine: Engine, heard: Heard, row: int, start: Sequence[int], candidates: Sequence[Sequence[int]], end: bool = True
+    engine: Engine, kv: CrossKV, row: int, start: Sequence[int], candidates: Sequence[Sequence[int]], end: bool = True
 ) -> list[list[float]]:
     """For each candidate, the log-probability of each token and, with ``end``, of its ending there.
 
@@ -26,7 +26,7 @@ def score(
     wanted = [(*candidate, engine.tokens.end) if end else tuple(candidate) for candidate in candidates]
     found: dict[Candidate, list[float]] = {(): []}
     for group in _passes(sorted(set(wanted) - {()})):
-        found.update(zip(group, _score_together(engine, heard, row, start, group), strict=True))
+        found.update(zip(group, _score_together(engine, kv, row, start, group), strict=True))
     return [list(found[candidate]) for candidate in wanted]
 
 
@@ -48,10 +48,10 @@ def _passes(in_order: list[Candidate]) -> Iterator[list[Candidate]]:
 
 
 def _score_together(
-    engine: Engine, heard: Heard, row: int, start: Sequence[int], in_order: list[Candidate]
+    engine: Engine, kv: CrossKV, row: int, start: Sequence[int], in_order: list[Candidate]
 ) -> list[list[float]]:
     """In sorted order, a candidate shares the most with the one before it."""
-    tree = Tree(engine, heard)
+    tree = Tree(engine, kv)
     nodes = tree.add(row, start)[-1:]
     before: Candidate = ()
     chain = [0]  # for each token of a candidate, the node that predicts it

@@ -12,7 +12,7 @@ from espnet_ext.nets.whisper.attention import Attention, Memory, join_heads, spl
 _MOST_CPU_PLACES = 500  # at once in a feed-forward layer, so that its wide middle stays in the cache
 
 
-class Seen(NamedTuple):
+class KeysValues(NamedTuple):
     """A memory as one attention layer sees it."""
 
     keys: torch.Tensor  # (batch, heads, places, width / heads)
@@ -22,11 +22,11 @@ class Seen(NamedTuple):
 
     def of(self, rows: torch.Tensor | slice) -> "Seen":
         mask, present = (None if each is None else each[rows] for each in (self.mask, self.present))
-        return Seen(self.keys[rows], self.values[rows], mask, present)
+        return KeysValues(self.keys[rows], self.values[rows], mask, present)
 
     def at(self, places: slice) -> "Seen":
         mask = None if self.mask is None else self.mask[..., places]
-        return Seen(self.keys[:, :, places], self.values[:, :, places], mask, self.present)
+        return KeysValues(self.keys[:, :, places], self.values[:, :, places], mask, self.present)
 
 
 class FeedForward:
@@ -64,17 +64,17 @@ class CrossAttention:
         self._query, self._out = arithmetic.linear(attention.query), arithmetic.linear(attention.out)
         self._project = arithmetic.linear(attention.key, attention.value)
 
-    def see(self, memory: Memory) -> Seen:
+    def keys_values(self, memory: Memory) -> KeysValues:
         projected = self._project(memory.values).unflatten(2, (2, self._heads, -1)).permute(2, 0, 3, 1, 4)
         keys, values = projected.to(self._arithmetic.key_type(projected.size(3))).contiguous()
         present = None if memory.mask is None else memory.mask.any(dim=1)[:, None, None]
-        return Seen(keys, values, memory.attention_mask(), present)
+        return KeysValues(keys, values, memory.attention_mask(), present)
 
     def queries(self, rows: torch.Tensor) -> torch.Tensor:
         return split_heads(self._query(self._norm(rows)), self._heads)
 
-    def __call__(self, queries: torch.Tensor, seen: Seen) -> torch.Tensor:
-        return self._out(join_heads(attend(queries, seen.keys, seen.values, seen.mask)))
+    def __call__(self, queries: torch.Tensor, cached: KeysValues) -> torch.Tensor:
+        return self._out(join_heads(attend(queries, cached.keys, cached.values, cached.mask)))
 
 
 class GatedLayer:
@@ -83,10 +83,10 @@ class GatedLayer:
         self._feed_forward = FeedForward(block.ff_ln, block.ff, arithmetic)
         self._attention_gate, self._feed_forward_gate = block.attn_gate.tanh().item(), block.ff_gate.tanh().item()
 
-    def __call__(self, rows: torch.Tensor, seen: Seen) -> torch.Tensor:
-        changed = rows.add(self.attention(self.attention.queries(rows), seen), alpha=self._attention_gate)
+    def __call__(self, rows: torch.Tensor, cached: KeysValues) -> torch.Tensor:
+        changed = rows.add(self.attention(self.attention.queries(rows), cached), alpha=self._attention_gate)
         changed.add_(self._feed_forward(changed), alpha=self._feed_forward_gate)
-        return changed if seen.present is None else changed.where(seen.present, rows)
+        return changed if cached.present is None else changed.where(cached.present, rows)
 
 
 class EncoderLayer:

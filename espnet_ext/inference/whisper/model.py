@@ -17,7 +17,7 @@ from espnet_ext.inference.model import Capabilities, Clip, Context, Model, chang
 from espnet_ext.inference.packed import DESCRIPTION, WhisperDescription, read_whisper
 from espnet_ext.inference.settings import WhisperSearch
 from espnet_ext.inference.whisper.biasing import NO_SPEECH, scored_changes
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.inference.whisper.punctuation import punctuate
 from espnet_ext.inference.whisper.search import Hypothesis, Rescore, detect_language, search
@@ -51,7 +51,7 @@ class _Query(NamedTuple):
     terms: tuple[str, ...] = ()  # for the slide encoder
 
 
-class WhisperModel(Model[Heard]):
+class WhisperModel(Model[CrossKV]):
     def __init__(self, parts: WhisperParts, description: WhisperDescription, long_form: bool = False) -> None:
         self.engine = Engine(parts.whisper, parts.tokens, description.search.precision)
         self.tokens, self.settings = parts.tokens, description.search
@@ -81,7 +81,7 @@ class WhisperModel(Model[Heard]):
         return cls(read_parts(folder).to(device), description, long_form=not (folder / DESCRIPTION).is_file())
 
     @torch.no_grad()
-    def encode(self, clips: Sequence[Clip]) -> list[Heard]:
+    def encode(self, clips: Sequence[Clip]) -> list[CrossKV]:
         """A clip with no face is heard as by Whisper alone."""
         waves = [clip.samples[: _LONGEST_FRAMES * SAMPLES_PER_FRAME] for clip in clips if clip.samples is not None]
         memories = {}
@@ -90,15 +90,15 @@ class WhisperModel(Model[Heard]):
                 _video_features(self._lips, clip.lips, len(wave)) for clip, wave in zip(clips, waves, strict=True)
             ]
             memories = {LIPS: self._lips(features)} if any(map(len, features)) else {}
-        heard = self.engine.listen(waves, self._pad_to_30s, memories)
-        return [heard.select([row]) for row in range(len(heard))]
+        kv = self.engine.encode_kv(waves, self._pad_to_30s, memories)
+        return [kv.select([row]) for row in range(len(kv))]
 
-    def detect_languages(self, encoded: Heard, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
+    def detect_languages(self, encoded: CrossKV, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
         return [detect_language(self.engine, encoded.during(*span))[0] for span in spans_s]
 
     def search(
         self,
-        encoded: Sequence[Heard],
+        encoded: Sequence[CrossKV],
         settings: WhisperSearch | None = None,
         contexts: Sequence[Context] = (),
         nbest: int = 1,
@@ -108,12 +108,12 @@ class WhisperModel(Model[Heard]):
         results = []
         for _, batch in groupby(rows, key=lambda row: id(row[0].audio)):  # those that were encoded together
             together = list(batch)
-            for (heard, context), (language, found) in zip(together, self._search(together, settings), strict=True):
+            for (kv, context), (language, found) in zip(together, self._search(together, settings), strict=True):
                 context = context._replace(language=language)
-                results.append([self._finished(heard, each, context, settings) for each in found[:nbest]])
+                results.append([self._finished(kv, each, context, settings) for each in found[:nbest]])
         return results
 
-    def align(self, encoded: Heard, hypothesis: model.Hypothesis) -> list[Word]:
+    def align(self, encoded: CrossKV, hypothesis: model.Hypothesis) -> list[Word]:
         timed = word_times(self.engine, encoded, 0, self.tokens.start(hypothesis.language), hypothesis.tokens)
         return [Word(word.text, word.start, word.end) for word in timed]
 
@@ -140,8 +140,8 @@ class WhisperModel(Model[Heard]):
         log.debug("A slide gives %s", prompt.describe())
         return tuple(prompt.tokens)
 
-    def _query(self, heard: Heard, context: Context, settings: WhisperSearch, limit: int) -> _Query:
-        language = context.language or self.capabilities.language or next(iter(detect_language(self.engine, heard)[0]))
+    def _query(self, kv: CrossKV, context: Context, settings: WhisperSearch, limit: int) -> _Query:
+        language = context.language or self.capabilities.language or next(iter(detect_language(self.engine, kv)[0]))
         if self._use(settings) == "prompt" and (context.slide or context.glossary):
             return _Query(
                 language, self._prompt(context.slide, self._terms(context, settings), language, settings, limit)
@@ -151,12 +151,15 @@ class WhisperModel(Model[Heard]):
         )
 
     def _search(
-        self, rows: Sequence[tuple[Heard, Context]], settings: WhisperSearch, limit: int = WhisperTokens.LONGEST_PROMPT
+        self,
+        rows: Sequence[tuple[CrossKV, Context]],
+        settings: WhisperSearch,
+        limit: int = WhisperTokens.LONGEST_PROMPT,
     ) -> list[tuple[str, list[Hypothesis]]]:
         """Each row's language and hypotheses. ``limit`` is that of a prompt's tokens; at 0, no slide is used."""
-        queries = [self._query(heard, context, settings, limit) for heard, context in rows]
+        queries = [self._query(kv, context, settings, limit) for kv, context in rows]
         # A clip that is given twice, to be biased by two slides, needs only one search.
-        distinct = {(heard.clips[0], query): heard for (heard, _), query in zip(rows, queries, strict=True)}
+        distinct = {(kv.clips[0], query): kv for (kv, _), query in zip(rows, queries, strict=True)}
         together = replace(
             rows[0][0], clips=[clip for clip, _ in distinct], seconds=[each.seconds[0] for each in distinct.values()]
         )
@@ -174,16 +177,16 @@ class WhisperModel(Model[Heard]):
             results.append((query.language, nbest))
         return results
 
-    def _finished(self, heard: Heard, found: Hypothesis, context: Context, settings: WhisperSearch) -> model.Hypothesis:
+    def _finished(self, kv: CrossKV, found: Hypothesis, context: Context, settings: WhisperSearch) -> model.Hypothesis:
         language, ids, has_speech = context.language, found.tokens, found.no_speech <= NO_SPEECH
         if context.long_form and not has_speech and found.log_prob / len(found.log_probs) < UNSURE_LOG_PROB:
             return model.Hypothesis("", language=language)
         if context.long_form and language in CHINESE:
-            ids = punctuate(self.engine, heard, language, ids)
+            ids = punctuate(self.engine, kv, language, ids)
         text, proposals = self.tokens.decode(ids), []
         if self._use(settings) == "bias" and has_speech and (context.slide or context.glossary):
             glossary = context.glossary or Glossary({"slide": self._terms(context, settings)})
-            proposals = scored_changes(self.engine, heard, language, ids, glossary)
+            proposals = scored_changes(self.engine, kv, language, ids, glossary)
             text = respelt(text, accept(text, proposals, settings.bias.threshold))
         if settings.script and language in CHINESE:
             shown = context.slide and context.slide.only(settings.slide_texts)

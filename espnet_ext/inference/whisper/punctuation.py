@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 
 import torch
 
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.tree import Tree
 from espnet_ext.slides.rarity import words_of
 from espnet_ext.text.normalise import HAN
@@ -28,7 +28,7 @@ _HAN_RUN = re.compile(f"{HAN.pattern}+")
 
 
 @torch.no_grad()
-def punctuate(engine: Engine, heard: Heard, language: str, ids: Sequence[int]) -> list[int]:
+def punctuate(engine: Engine, kv: CrossKV, language: str, ids: Sequence[int]) -> list[int]:
     """The transcript of one clip with marks added between its Chinese words. One that has enough stays as it is."""
     tokens, text = engine.tokens, engine.tokens.decode(ids)
     if not HAN.search(text) or len(HAN.findall(text)) <= _HAS_ENOUGH * len(_MARK.findall(text)):
@@ -40,7 +40,7 @@ def punctuate(engine: Engine, heard: Heard, language: str, ids: Sequence[int]) -
     ends = list(accumulate(map(len, pieces), initial=0))
     room = engine.sizes.text_positions - len(start) - sum(map(len, encoded))
 
-    tree, last, waiting = Tree(engine, heard), None, start
+    tree, last, waiting = Tree(engine, kv), None, start
     written: list[int] = []
     first = 0
     while first < len(pieces) and room > 0:

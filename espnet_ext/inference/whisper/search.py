@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import torch
 
 from espnet_ext.errors import ClipError
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.repetition import length_without_loop
 from espnet_ext.inference.whisper.tree import Node, Tree
 
@@ -16,7 +16,7 @@ from espnet_ext.inference.whisper.tree import Node, Tree
 _MOST_TOKENS_A_SECOND = 25
 _SPARE_TOKENS = 16
 
-# (decoder's output (N, width), logits (N, vocabulary), input tokens so far (N, longest), rows of ``heard`` (N,))
+# (decoder's output (N, width), logits (N, vocabulary), input tokens so far (N, longest), rows of ``kv`` (N,))
 # -> log-probabilities (N, vocabulary). Shorter inputs are padded on the left with the end token.
 type Rescore = Callable[[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 
@@ -132,25 +132,25 @@ def _is_within(tokens: tuple[int, ...], looping: _Prefix, unlooped: int) -> bool
 @torch.no_grad()
 def search(
     engine: Engine,
-    heard: Heard,
+    kv: CrossKV,
     starts: Sequence[Sequence[int]],
     beam_size: int | Sequence[int] = 5,
     biases: Sequence[Bias | None] | None = None,
     length_penalty: float = 1.0,
     rescore: Rescore | None = None,
 ) -> list[list[Hypothesis]]:
-    """For each row of ``heard``, its best hypotheses in order: at least one, and at most its beam size.
+    """For each row of ``kv``, its best hypotheses in order: at least one, and at most its beam size.
 
     Each row has its own start (``tokens.start``), and may have its own beam size and bias. A beam of 1 is greedy.
     """
-    sizes = [beam_size] * len(heard) if isinstance(beam_size, int) else beam_size
+    sizes = [beam_size] * len(kv) if isinstance(beam_size, int) else beam_size
     if min(sizes) < 1:
         raise ValueError("A beam holds at least one hypothesis.")
-    tree, beams, openings = Tree(engine, heard), [], []
-    for row, (start, size, bias) in enumerate(zip(starts, sizes, biases or [None] * len(heard), strict=True)):
+    tree, beams, openings = Tree(engine, kv), [], []
+    for row, (start, size, bias) in enumerate(zip(starts, sizes, biases or [None] * len(kv), strict=True)):
         nodes = tree.add(row, start)
         openings.append(nodes[start.index(engine.tokens.start_of_transcript)])
-        most = math.ceil(_SPARE_TOKENS + _MOST_TOKENS_A_SECOND * heard.seconds[row])
+        most = math.ceil(_SPARE_TOKENS + _MOST_TOKENS_A_SECOND * kv.seconds[row])
         most = min(most, engine.sizes.text_positions - len(start))
         first = _Prefix((), (), 0.0, bias.start() if bias else None, None, nodes[-1])
         beams.append(_Beam(row, start, size, bias, most, length_penalty, [first]))
@@ -217,21 +217,21 @@ def _no_speech(engine: Engine, at_openings: torch.Tensor) -> list[float]:
     return engine.logits(at_openings).softmax(dim=1)[:, engine.tokens.no_speech].tolist()
 
 
-def _open(engine: Engine, heard: Heard) -> torch.Tensor:
+def _open(engine: Engine, kv: CrossKV) -> torch.Tensor:
     """(rows, width): the decoder's output after the first token of a transcript."""
-    tree = Tree(engine, heard)
-    return tree.run([tree.add(row, [engine.tokens.start_of_transcript])[0] for row in range(len(heard))])
+    tree = Tree(engine, kv)
+    return tree.run([tree.add(row, [engine.tokens.start_of_transcript])[0] for row in range(len(kv))])
 
 
-def no_speech(engine: Engine, heard: Heard) -> list[float]:
+def no_speech(engine: Engine, kv: CrossKV) -> list[float]:
     """For each row, the probability that nobody speaks."""
-    return _no_speech(engine, _open(engine, heard))
+    return _no_speech(engine, _open(engine, kv))
 
 
-def detect_language(engine: Engine, heard: Heard) -> list[dict[str, float]]:
+def detect_language(engine: Engine, kv: CrossKV) -> list[dict[str, float]]:
     """For each row, the probability of each language's code, likeliest first."""
     languages = engine.tokens.languages
     if not languages:
-        return [{"en": 1.0} for _ in range(len(heard))]
-    rows = engine.logits(_open(engine, heard))[:, list(languages.values())].softmax(dim=1).tolist()
+        return [{"en": 1.0} for _ in range(len(kv))]
+    rows = engine.logits(_open(engine, kv))[:, list(languages.values())].softmax(dim=1).tolist()
     return [dict(sorted(zip(languages, row, strict=True), key=lambda pair: -pair[1])) for row in rows]

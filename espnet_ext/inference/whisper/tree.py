@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 
 _FIRST_CAPACITY = 128
 # Large passes are rounded up to a multiple of this many tokens: oneDNN keeps a kernel for each shape that it meets.
@@ -29,16 +29,16 @@ class Node(NamedTuple):
 class Tree:
     """``add`` tokens, then ``run`` them all in one pass. A clip that got none for a pass is finished and let go."""
 
-    def __init__(self, engine: Engine, heard: Heard) -> None:
-        self._engine, self._clip_of_row = engine, heard.clips
-        self._audio, self._memories = heard.audio, heard.memories
-        self._clips = list(range(len(heard.audio[0].keys)))  # those that the tensors above and the cache hold
+    def __init__(self, engine: Engine, kv: CrossKV) -> None:
+        self._engine, self._clip_of_row = engine, kv.clips
+        self._audio, self._memories = kv.audio, kv.memories
+        self._clips = list(range(len(kv.audio[0].keys)))  # those that the tensors above and the cache hold
         self._cache: torch.Tensor | None = None  # (layers, 2, clips, heads, capacity, width / heads)
         self._filled = 0
         self._waiting: dict[int, list[tuple[int, np.ndarray]]] = {}  # by clip: each token with its path
 
     def add(self, row: int, tokens: Sequence[int], after: Node | None = None) -> list[Node]:
-        """A chain of tokens for a row of ``heard``, from the start or after a node of any pass."""
+        """A chain of tokens for a row of ``kv``, from the start or after a node of any pass."""
         clip, path = self._clip_of_row[row], _ROOT if after is None else after.path
         if len(path) + len(tokens) > self._engine.sizes.text_positions:
             raise ValueError(f"Whisper's decoder takes at most {self._engine.sizes.text_positions} tokens in a row.")
@@ -85,8 +85,8 @@ class Tree:
         in_one_run = places[-1] - places[0] == len(places) - 1
         kept = slice(places[0], places[-1] + 1) if in_one_run else torch.tensor(places, device=self._engine.device)
         self._clips = clips
-        self._audio = [seen.of(kept) for seen in self._audio]
-        self._memories = {name: [seen.of(kept) for seen in layers] for name, layers in self._memories.items()}
+        self._audio = [cached.of(kept) for cached in self._audio]
+        self._memories = {name: [cached.of(kept) for cached in layers] for name, layers in self._memories.items()}
         if self._cache is not None:
             self._cache = self._cache[:, :, kept]
 

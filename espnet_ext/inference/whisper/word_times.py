@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from espnet_ext.inference.whisper.engine import Engine, Heard
+from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.forced import log_probs_of
 from espnet_ext.inference.whisper.tree import Tree
 from espnet_ext.nets.whisper.sizes import SECONDS_PER_POSITION
@@ -30,18 +30,18 @@ class Word(NamedTuple):
 
 
 def token_times(
-    engine: Engine, heard: Heard, row: int, start: Sequence[int], tokens: Sequence[int]
+    engine: Engine, kv: CrossKV, row: int, start: Sequence[int], tokens: Sequence[int]
 ) -> list[tuple[float, float]]:
     """Each token's start and end, in seconds. ``tokens`` is any transcript of the clip, without start and end."""
-    return _align(engine, heard, row, start, tokens)[0] if tokens else []
+    return _align(engine, kv, row, start, tokens)[0] if tokens else []
 
 
 @torch.no_grad()
-def word_times(engine: Engine, heard: Heard, row: int, start: Sequence[int], tokens: Sequence[int]) -> list[Word]:
+def word_times(engine: Engine, kv: CrossKV, row: int, start: Sequence[int], tokens: Sequence[int]) -> list[Word]:
     """The words' texts, joined, are the transcript. Punctuation takes no time: it stands for the pause."""
     if not tokens:
         return []
-    times, hidden = _align(engine, heard, row, start, tokens)
+    times, hidden = _align(engine, kv, row, start, tokens)
     probabilities = np.exp(log_probs_of(engine, hidden, range(len(tokens)), tokens))
     return [
         Word(text, times[spoken[0]][0], times[spoken[-1]][1], float(probabilities[spoken].mean()))
@@ -59,10 +59,10 @@ def _alignment_heads(engine: Engine) -> dict[int, list[int]]:
 
 @torch.no_grad()
 def _align(
-    engine: Engine, heard: Heard, row: int, start: Sequence[int], tokens: Sequence[int]
+    engine: Engine, kv: CrossKV, row: int, start: Sequence[int], tokens: Sequence[int]
 ) -> tuple[list[tuple[float, float]], torch.Tensor]:
     """The times, and the decoder's output (tokens, width) that predicts each token."""
-    seconds, heads = heard.seconds[row], _alignment_heads(engine)
+    seconds, heads = kv.seconds[row], _alignment_heads(engine)
     positions = max(1, int(seconds / SECONDS_PER_POSITION))
     # An input attends to the sound of the token that it predicts. The input before the first of these takes up the
     # silence before the speech, and the last, which predicts the end, the silence after it.
@@ -75,7 +75,7 @@ def _align(
             weights = (scores / math.sqrt(queries.size(3))).softmax(dim=2)
             by_layer.append(torch.stack([_evidence(weights).sum(dim=0), weights.sum(dim=0)]))
 
-    tree = Tree(engine, heard)
+    tree = Tree(engine, kv)
     hidden = tree.run(tree.add(row, [*start, *tokens])[len(start) - 1 : -1], watch)
     evidence, attention = torch.stack(by_layer).sum(dim=0).cpu().numpy()
     spans = map(_without_pauses, attention[1:-1], pairwise(best_path(evidence)[1:]))

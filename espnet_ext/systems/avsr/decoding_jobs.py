@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from espnet_ext.augment.damage import STREAMS, Stream, damage_audio, damage_video
+from espnet_ext.augment.corruption import STREAMS, Stream, corrupt_audio, corrupt_video
 from espnet_ext.augment.sources import Sources
 from espnet_ext.augment.stored_clips import StoredClips
 from espnet_ext.errors import ClipError, UserError
@@ -46,14 +46,16 @@ class _StreamFeatures:
 
     def _damaged(self, stream: Stream, each: Input) -> Streams:
         if stream == "audio":
-            return Streams(samples=damage_audio(self.clips.samples(each.clip), each.damages, self.sources))
+            return Streams(samples=corrupt_audio(self.clips.samples(each.clip), each.corruptions, self.sources))
         lips = self.clips.lips(each.clip)
-        return Streams(frames=damage_video(lips.frames, each.damages, self.sources), face_found=lips.face_found)
+        return Streams(frames=corrupt_video(lips.frames, each.corruptions, self.sources), face_found=lips.face_found)
 
     def _stream(self, stream: Stream, inputs: Sequence[Input]) -> list[torch.Tensor]:
         """The stream's features, and what the estimator reads of it: each (batch, frames, width)."""
         found = self._found[stream]
-        wanted = [Input(clip, tuple(each for each in damages if each.stream == stream)) for clip, damages in inputs]
+        wanted = [
+            Input(clip, tuple(each for each in corruptions if each.stream == stream)) for clip, corruptions in inputs
+        ]
         if new := [each for each in dict.fromkeys(wanted) if each not in found]:
             features = self.model.extract_clips([self._damaged(stream, each) for each in new])
             parts = getattr(features, stream), features.filterbanks if stream == "audio" else features.picture_changes
@@ -64,11 +66,11 @@ class _StreamFeatures:
     def batch(self, inputs: Sequence[Input], only: Stream | None) -> Features:
         (audio, filterbanks), (video, picture_changes) = (self._stream(stream, inputs) for stream in STREAMS)
         present, reliability = [], []
-        for clip, damages in inputs:
+        for clip, corruptions in inputs:
             has_face = torch.from_numpy(self.clips.lips(clip).face_found)
             has_sound = torch.full_like(has_face, not is_silent(self.clips.samples(clip)))
             present.append(torch.stack([has_sound, has_face], dim=1))
-            reliability.append(torch.from_numpy(true_reliability(damages, len(has_face))) * present[-1])
+            reliability.append(torch.from_numpy(true_reliability(corruptions, len(has_face))) * present[-1])
         features = Features(
             audio,
             video,

@@ -46,11 +46,11 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
         key = fingerprint(
             _METHOD, system, networks.deciding(search), *inputs, *(() if SYSTEMS[system].only else ("in step",))
         )
-        return [Trial(key, {"system": system, "search": search.model_dump()})] * len(batch.damages)
+        return [Trial(key, {"system": system, "search": search.model_dump()})] * len(batch.corruptions)
 
     def inputs(self, system: str, batch: Batch) -> Sequence[tuple[str, Input]]:
-        noticed = {clip: SYSTEMS[system].noticed(damages) for clip, damages in batch.damages.items()}
-        return super().inputs(system, batch._replace(damages=noticed))
+        noticed = {clip: SYSTEMS[system].noticed(corruptions) for clip, corruptions in batch.corruptions.items()}
+        return super().inputs(system, batch._replace(corruptions=noticed))
 
     def job(self, system: str, batch: Batch) -> tuple[str, Path]:
         return f"decode/{batch.set}.{batch.number}", self.folder(".shards") / batch.set / f"{batch.number}.json"

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from espnet_ext.augment.damage import Stream
-from espnet_ext.augment.distorted_set import Damages
+from espnet_ext.augment.corruption import Stream
+from espnet_ext.augment.distorted_set import Corruptions
 
 SystemName = Literal["audio", "video", "av", "control", "pcd", "pcd_oracle"]
 BACKBONE = "adapt"
@@ -15,9 +15,9 @@ class System(NamedTuple):
     only: Stream | None = None  # the one stream that it reads
     oracle: bool = False
 
-    def noticed(self, damages: Damages) -> Damages:
+    def noticed(self, corruptions: Corruptions) -> Corruptions:
         """Damage to a stream that it does not read cannot change its result."""
-        return tuple(damage for damage in damages if self.only in (None, damage.stream))
+        return tuple(corruption for corruption in corruptions if self.only in (None, corruption.stream))
 
 
 SYSTEMS: dict[str, System] = {

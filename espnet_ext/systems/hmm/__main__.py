@@ -33,7 +33,7 @@ STAGES: list[Stage[Experiment]] = [
         partial(training.train_discriminatively, "mpe"),
     ),
     Stage(9, "fmpe", "the same three for the features", partial(training.train_discriminatively, "fmpe")),
-    Stage(10, "weigh", "the estimate of each stream's reliability", weighing.fit_weighers),
+    Stage(10, "weigh", "the estimate of each stream's reliability", weighing.fit_estimators),
     Stage(11, "decode", "every unadapted system, with its search tuned on dev", _stage(Evaluation.decode)),
     Stage(12, "adapt", "the same with unsupervised fMLLR for each speaker", _stage(Evaluation.adapt)),
     Stage(13, "score", "RESULTS.md and results.json", _stage(results.Results.publish)),

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from espnet_ext.hmm.adaptation import Heard, Transforms, adapt
+from espnet_ext.hmm.adaptation import FirstPass, Transforms, adapt
 from espnet_ext.hmm.decoder import Decoder, SearchSettings, stream_scores
 from espnet_ext.hmm.features import FeatureSettings, Observations
 from espnet_ext.hmm.graph import Graph, compile_graph
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.packed import Description, PackedHmm
-from espnet_ext.hmm.storage import read_model, read_weigher
+from espnet_ext.hmm.storage import read_estimator, read_model
 from espnet_ext.hmm.word_graph import WordGraph
 from espnet_ext.inference.hmm import Encoded, HmmModel
 from espnet_ext.lips.settings import CropSettings
@@ -35,7 +35,7 @@ class Files(BaseModel, frozen=True):
     """Paths, and a fingerprint of their contents."""
 
     models: tuple[tuple[str, Path], ...]
-    weighers: tuple[tuple[str, Path], ...]
+    estimators: tuple[tuple[str, Path], ...]
     grammars: tuple[tuple[str, Path], ...]  # the first is named ""
     lexicon: Path
     digest: str
@@ -54,7 +54,7 @@ class _Setup(BaseModel):
 class _Loaded:
     def __init__(self, files: Files) -> None:
         self.models = {name: read_model(path) for name, path in files.models}
-        self.weighers = {name: read_weigher(path) for name, path in files.weighers}
+        self.estimators = {name: read_estimator(path) for name, path in files.estimators}
         self.lexicon = Lexicon.read(files.lexicon)
         self.grammars = {name: WordGraph.read(path) for name, path in files.grammars}
         self.baseline = self.models[BASELINE]  # all models have its tree
@@ -65,7 +65,7 @@ class _Loaded:
 
     def model(self, name: str, grammar: str, description: Description) -> HmmModel:
         packed = PackedHmm(
-            description, self.models[name], self.lexicon, self.grammars[grammar], self.weighers.get(name)
+            description, self.models[name], self.lexicon, self.grammars[grammar], self.estimators.get(name)
         )
         return HmmModel(packed, graph=self.graph(grammar))
 
@@ -80,19 +80,21 @@ class _Speaker:
         assert setup.first_pass and setup.first_pass.audio_weight != "dynamic"
         self._loaded, self._weights = loaded, (setup.first_pass.audio_weight, setup.adaptation.silence_weight)
         self.baseline: Transforms = {}
-        self._heard: list[Heard] = []
+        self._first_passes: list[FirstPass] = []
         decoder = Decoder(loaded.baseline, loaded.graph(""), setup.first_pass)
         for _ in range(setup.adaptation.passes):
-            self._heard = []
+            self._first_passes = []
             for clip in clips:
                 scores = decoder.joint(clip, stream_scores(loaded.baseline, clip, after=self.baseline))
                 if scores is not None:
                     sentence = WordGraph.sentence(decoder.best(scores).texts())
-                    self._heard.append(Heard(clip, compile_graph(sentence, loaded.lexicon, loaded.baseline.tree)))
-            self.baseline = adapt(loaded.baseline, self._heard, *self._weights, start=self.baseline)
+                    self._first_passes.append(
+                        FirstPass(clip, compile_graph(sentence, loaded.lexicon, loaded.baseline.tree))
+                    )
+            self.baseline = adapt(loaded.baseline, self._first_passes, *self._weights, start=self.baseline)
 
     def own(self, model: str) -> Transforms:
-        return adapt(self._loaded.models[model], self._heard, *self._weights, start=self.baseline)
+        return adapt(self._loaded.models[model], self._first_passes, *self._weights, start=self.baseline)
 
 
 def decode(task: Task, **arguments: Any) -> Found:

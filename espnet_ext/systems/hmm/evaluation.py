@@ -16,7 +16,7 @@ from espnet_ext.systems.hmm.experiment import Experiment
 from espnet_ext.systems.hmm.observing import even_groups
 from espnet_ext.systems.hmm.systems import BASELINE, System
 from espnet_ext.systems.hmm.training import current_models
-from espnet_ext.systems.hmm.weighing import current_weighers
+from espnet_ext.systems.hmm.weighing import current_estimators
 from espnet_ext.systems.hmm.words import (
     LEXICON,
     check_words_are_current,
@@ -41,7 +41,7 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         check_words_are_current(experiment)
-        self.models, self.weighers = current_models(experiment, experiment.models), current_weighers(experiment)
+        self.models, self.estimators = current_models(experiment, experiment.models), current_estimators(experiment)
         self.unit, self.spaces = scoring_unit(experiment), writes_spaces(experiment)
         self._references = cache(lambda name: spoken_references(experiment, name))
         self._speakers, self._batch_keys = cache(self._find_speakers), dict[tuple, str]()
@@ -50,10 +50,10 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
         self._words = {name: [content(path), content(lexicon)] for name, path in grammars.items()}
         self._files = Files(
             models=tuple((name, experiment.model(name)) for name in self.models),
-            weighers=tuple((name, experiment.weigher(name)) for name in self.weighers),
+            estimators=tuple((name, experiment.estimator(name)) for name in self.estimators),
             grammars=tuple(grammars.items()),
             lexicon=lexicon,
-            digest=fingerprint(self.models, self.weighers, self._words),
+            digest=fingerprint(self.models, self.estimators, self._words),
         )
         # Adaptation starts from its transcripts.
         self.baseline = System(BASELINE, "av" if len(experiment.widths) > 1 else next(iter(experiment.widths))[0])
@@ -128,7 +128,8 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
         """A speaker's other clips decide a transcript too."""
         if batch[:4] not in self._batch_keys:
             speakers = [
-                {clip: batch.damages[clip] for clip in clips} for clips in self._speakers(batch.set)[batch.number - 1]
+                {clip: batch.corruptions[clip] for clip in clips}
+                for clips in self._speakers(batch.set)[batch.number - 1]
             ]
             first_pass, settings = self.first_pass(batch.condition), self.experiment.decode_settings.adaptation
             adapting = first_pass and [
@@ -144,13 +145,13 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
     def trials(self, system: str, search: SearchSettings, batch: Batch) -> Sequence[Trial]:
         own, wanted = self.named[system], self.experiment.decode_settings.confidences
         confidences = wanted is None or own._replace(grammar="").name in wanted
-        weigher = self.weighers[own.model] if own.reading == "av_dynamic" else None
-        deciding = self.models[own.model], weigher, self._words[own.grammar], own, search.model_dump(), confidences
+        estimator = self.estimators[own.model] if own.reading == "av_dynamic" else None
+        deciding = self.models[own.model], estimator, self._words[own.grammar], own, search.model_dump(), confidences
         spec = {"system": own, "search": search.model_dump(), "confidences": confidences}
-        return [Trial(fingerprint(self._batch_key(batch), deciding), spec)] * len(batch.damages)
+        return [Trial(fingerprint(self._batch_key(batch), deciding), spec)] * len(batch.corruptions)
 
     def inputs(self, system: str, batch: Batch) -> Sequence[tuple[str, Input]]:
-        return [(clip, Input(clip, damages)) for clip, damages in batch.damages.items()]
+        return [(clip, Input(clip, corruptions)) for clip, corruptions in batch.corruptions.items()]
 
     def job(self, system: str, batch: Batch) -> tuple[str, Path]:
         name = f"{self.stage}/{batch.set}.{batch.condition}.{batch.draw}.{batch.number}"

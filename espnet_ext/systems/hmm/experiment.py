@@ -82,5 +82,5 @@ class Experiment(ConditionsExperiment[Recipe]):
     def model(self, name: str) -> Path:
         return made_by(name.split("_")[0], self.weights(name))
 
-    def weigher(self, name: str) -> Path:
+    def estimator(self, name: str) -> Path:
         return self.folder / name / "weigher.safetensors"

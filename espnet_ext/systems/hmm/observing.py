@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from espnet_ext.augment.damage import Damage, damage_audio, damage_video
+from espnet_ext.augment.corruption import Corruption, corrupt_audio, corrupt_video
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
 from espnet_ext.datadir.tables import read_table
@@ -51,15 +51,15 @@ class Observer:
             return f"The clip is longer than {LONGEST_S} s. Cut it into sentences."
         return self.store.rejected.get(clip)
 
-    def observe(self, clip: str, damages: Sequence[Damage] = ()) -> Observations:
+    def observe(self, clip: str, corruptions: Sequence[Corruption] = ()) -> Observations:
         samples = frames = face_found = None
         if self.problem(clip):
             return {}
         if "audio" in self._streams:
-            samples = damage_audio(self._clips.samples(clip), damages, self.sources)
+            samples = corrupt_audio(self._clips.samples(clip), corruptions, self.sources)
         if "video" in self._streams and self.store.has_lips(clip):
             lips = self._clips.lips(clip)
-            frames, face_found = damage_video(lips.frames, damages, self.sources), lips.face_found
+            frames, face_found = corrupt_video(lips.frames, corruptions, self.sources), lips.face_found
         return observe(samples, frames, face_found, self._settings)
 
 

@@ -7,7 +7,7 @@ from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.datadir.set_names import DEV
 from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.hmm.packed import Description, PackedHmm
-from espnet_ext.hmm.storage import read_model, read_weigher
+from espnet_ext.hmm.storage import read_estimator, read_model
 from espnet_ext.hmm.word_graph import WordGraph
 from espnet_ext.systems.hmm.evaluation import Evaluation
 from espnet_ext.systems.hmm.systems import BASELINE, System
@@ -50,7 +50,7 @@ def pack_models(evaluation: Evaluation) -> None:
             read_model(experiment.model(model)),
             read_lexicon(experiment),
             WordGraph.read(experiment.grammar(experiment.recipe.grammar_name(best))),
-            read_weigher(experiment.weigher(model)) if best.reading == "av_dynamic" else None,
+            read_estimator(experiment.estimator(model)) if best.reading == "av_dynamic" else None,
         ).write(experiment.folder / model / "packed")
         log.info("  %s/packed reads as %s", model, best.name)
     link_best(experiment, ranked[0].model)

@@ -79,7 +79,7 @@ class Recipe(ConditionsRecipe):
 
 
 # What the estimate of reliability learns from. Each damages a copy of dev.
-_LESSONS = (
+_TRAINING_DISTORTIONS = (
     Distortion(eta=0),
     Distortion(streams="audio", audio_kinds=("babble",), snr_db=(20, 15, 10, 5, 0, -5)),
     Distortion(mu=(20, 100), streams="audio", audio_kinds=("babble", "drop"), snr_db=(10, 5, 0, -5)),
@@ -99,7 +99,7 @@ class DecodeSettings(Settings):
     noisy_weight: Share = 0.7  # the same, under a condition that damages the sound
     tuned_weights: tuple[Share, ...] = Field(default=(0.9, 0.7, 0.5, 0.3, 0.2, 0.1), min_length=1)  # for _av_tuned
     audio_odds: tuple[Odds, ...] = Field(default=(1.0, 2.0, 4.0, 8.0), min_length=1)  # for _av_dynamic
-    lessons: tuple[Distortion, ...] = Field(default=_LESSONS, min_length=1)  # for _av_dynamic
+    lessons: tuple[Distortion, ...] = Field(default=_TRAINING_DISTORTIONS, min_length=1)  # for _av_dynamic
     adaptation: AdaptationSettings = AdaptationSettings()
     confidences: tuple[str, ...] | None = None  # the systems that write confidences for ROVER; by default, all
 

@@ -14,8 +14,8 @@ from espnet_ext.errors import UserError
 from espnet_ext.hmm.alignment import force
 from espnet_ext.hmm.decoder import stream_scores
 from espnet_ext.hmm.features import STEPS_PER_FRAME, STREAMS, FeatureSettings
-from espnet_ext.hmm.reliability import Lesson, Weigher, have_both
-from espnet_ext.hmm.storage import read_model, write_weigher
+from espnet_ext.hmm.reliability import LabelledSteps, WeightEstimator, have_both
+from espnet_ext.hmm.storage import read_model, write_estimator
 from espnet_ext.media.clock import FPS
 from espnet_ext.pipeline.fingerprint import content
 from espnet_ext.pipeline.jobs import Job
@@ -47,7 +47,7 @@ def fit_job(
     )
     frames = sum(observer.store.frame_counts.get(clip, 0) for clip in texts)
     spread = max(1, round(frames / _MOST_FRAMES))
-    every = Lesson.stride(len(distortions) * STEPS_PER_FRAME * frames // spread, model.tree.state_count)
+    every = LabelledSteps.stride(len(distortions) * STEPS_PER_FRAME * frames // spread, model.tree.state_count)
     designs = [Design.of([Distortion(**each)], _SEED, [1], observer.sources) for each in distortions]
     lessons = []
     for clip in list(texts)[::spread]:
@@ -55,14 +55,16 @@ def fit_job(
         if words is None or len(clean) < 2 or not (path := force(baseline, lexicon, words, clean, audio_weight)):
             continue
         for draw, design in enumerate(designs):
-            if len(damaged := observer.observe(clip, design.damages(clip, draw, observer.sources))) == 2:
-                lessons.append(Lesson.of(stream_scores(model, damaged), have_both(damaged), path.states(), every))
+            if len(damaged := observer.observe(clip, design.corruptions(clip, draw, observer.sources))) == 2:
+                lessons.append(
+                    LabelledSteps.of(stream_scores(model, damaged), have_both(damaged), path.states(), every)
+                )
     if not lessons:
         raise UserError(
             "No dev clip has sound, a face and only words of the lexicon, so reliability cannot be learnt. "
             "Add such clips, or leave out the systems that end in _dynamic."
         )
-    write_weigher(Path(out), Weigher.fit(lessons))
+    write_estimator(Path(out), WeightEstimator.fit(lessons))
 
 
 def _plan(experiment: Experiment) -> dict[str, Job]:
@@ -89,21 +91,21 @@ def _plan(experiment: Experiment) -> dict[str, Job]:
             f"{__name__}:fit_job",
             work
             | {"files": {key: str(path) for key, path in (files | {"model": experiment.model(name)}).items()}}
-            | {"noise": noise, "out": experiment.weigher(name)},
+            | {"noise": noise, "out": experiment.estimator(name)},
             depends_on=[inputs, digests[BASELINE], digests[name]],
-            outputs=[experiment.weigher(name)],
+            outputs=[experiment.estimator(name)],
         )
         for name in names
     }
 
 
-def current_weighers(experiment: Experiment) -> dict[str, str]:
+def current_estimators(experiment: Experiment) -> dict[str, str]:
     """The fingerprint of each model's, provided that it is up to date."""
     jobs = _plan(experiment)
     if stale := [name for name, job in jobs.items() if not experiment.jobs.is_done(job)]:
         raise UserError(f"The estimate of reliability of {stale[0]} is missing or out of date. Run --stage weigh.")
-    return {name: content(experiment.weigher(name)) for name in jobs}
+    return {name: content(experiment.estimator(name)) for name in jobs}
 
 
-def fit_weighers(experiment: Experiment) -> None:
+def fit_estimators(experiment: Experiment) -> None:
     experiment.jobs.run(list(_plan(experiment).values()), experiment.needs("decode"))

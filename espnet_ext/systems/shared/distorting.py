@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from espnet_ext.augment.distorted_set import Damages, Design, DistortedSet
+from espnet_ext.augment.distorted_set import Corruptions, Design, DistortedSet
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
 from espnet_ext.datadir.set_names import DEV
@@ -20,9 +20,11 @@ def noise_part(name: str) -> Part:
     return "dev" if name == DEV else "test"
 
 
-def input_key(clip_id: str, damages: Damages, noise_hash: str | None) -> str:
+def input_key(clip_id: str, corruptions: Corruptions, noise_hash: str | None) -> str:
     """Different conditions and draws that do the same to a clip share this key, and so its decoding."""
-    return fingerprint(clip_id, [[vars(damage), damage.adds_sound and noise_hash] for damage in damages])
+    return fingerprint(
+        clip_id, [[vars(corruption), corruption.adds_sound and noise_hash] for corruption in corruptions]
+    )
 
 
 def _files(folder: Path | None, *parts: Part) -> set[Path]:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel
 
-from espnet_ext.augment.distorted_set import Damages, DistortedSet
+from espnet_ext.augment.distorted_set import Corruptions, DistortedSet
 from espnet_ext.config import Settings, parse_settings
 from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import read_table, write_table
@@ -41,7 +41,7 @@ class Batch(NamedTuple):
     condition: str
     draw: int
     number: int  # of their group
-    damages: Mapping[str, Damages]  # by clip
+    corruptions: Mapping[str, Corruptions]  # by clip
     noise_hash: str | None
 
 
@@ -109,7 +109,7 @@ class Evaluation[Run: BaseExperiment, Search: Settings](ABC):
 
     def inputs(self, system: str, batch: Batch) -> Sequence[tuple[str, Input]]:
         """One for each clip, after its key. Conditions and draws that do the same to a clip share it."""
-        return [(self._input_key(*each, batch.noise_hash), Input(*each)) for each in batch.damages.items()]
+        return [(self._input_key(*each, batch.noise_hash), Input(*each)) for each in batch.corruptions.items()]
 
     def groups(self, name: str) -> Iterable[Sequence[str]]:
         return batched([each.id for each in self.experiment.utterances(name)], self.SHARD_CLIPS)
@@ -253,10 +253,10 @@ class _Plan:
                     condition,
                     draw,
                     number,
-                    {clip: damages.get(clip, ()) for clip in clips},
+                    {clip: corruptions.get(clip, ()) for clip in clips},
                     manifest.design.noise_hash,
                 )
-                for (draw, damages), (number, clips) in product(manifest.draws.items(), enumerate(groups, 1))
+                for (draw, corruptions), (number, clips) in product(manifest.draws.items(), enumerate(groups, 1))
             ]
             for system in evaluation.systems(name):
                 self._add(system, condition, batches)
@@ -328,7 +328,7 @@ class _Plan:
         results: dict[int, dict[str, Result]] = defaultdict(dict)
         for batch, shard, trials, inputs in cells:
             stored, own = self._shard(shard).results, results[batch.draw]
-            for clip, trial, (key, _) in zip(batch.damages, trials, inputs, strict=True):
+            for clip, trial, (key, _) in zip(batch.corruptions, trials, inputs, strict=True):
                 found = stored[trial.key][key]
                 text = self.evaluation.spelt(system, self.name, clip, found.text)
                 own[clip] = found if text == found.text else Result(text, cut=found.cut)

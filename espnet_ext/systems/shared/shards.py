@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from espnet_ext.augment.damage import damage_audio, damage_video
-from espnet_ext.augment.distorted_set import Damages
+from espnet_ext.augment.corruption import corrupt_audio, corrupt_video
+from espnet_ext.augment.distorted_set import Corruptions
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
 from espnet_ext.config import parse_settings
@@ -35,7 +35,7 @@ FORMAT_VERSION = 2
 
 class Input(NamedTuple):
     clip: str
-    damages: Damages = ()
+    corruptions: Corruptions = ()
 
 
 class Result(NamedTuple):
@@ -130,12 +130,12 @@ class Task:
         streams, clips = model.capabilities.streams[0], StoredClips(self.store)
         sources = Sources(clips.donors, self.noise)
         for key in self.waiting:
-            name, damages = self.order.inputs[key]
-            samples = None if streams == "video" else damage_audio(clips.samples(name), damages, sources)
+            name, corruptions = self.order.inputs[key]
+            samples = None if streams == "video" else corrupt_audio(clips.samples(name), corruptions, sources)
             lips = None
             if streams != "audio" and self.store.has_lips(name):
-                lips = clips.lips(name) if damages else self.store.lips(name)
-                lips = Lips(damage_video(lips.frames, damages, sources), lips.face_found) if damages else lips
+                lips = clips.lips(name) if corruptions else self.store.lips(name)
+                lips = Lips(corrupt_video(lips.frames, corruptions, sources), lips.face_found) if corruptions else lips
             try:
                 model.check(clip := Clip(samples, lips))
             except ClipError as error:

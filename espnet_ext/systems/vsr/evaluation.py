@@ -40,7 +40,7 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
 
     def trials(self, system: str, search: SearchSettings, batch: Batch) -> Sequence[Trial]:
         key = fingerprint(self._digest(system), networks.deciding(search), self.experiment.crops_digest(batch.set))
-        return [Trial(key, search.model_dump())] * len(batch.damages)
+        return [Trial(key, search.model_dump())] * len(batch.corruptions)
 
     def job(self, system: str, batch: Batch) -> tuple[str, Path]:
         system = system.removesuffix(NO_LM)
@@ -55,7 +55,7 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
         if "searches" not in (stored := read_json(shard)) or not (job.order.exists() and job.done.exists()):
             return
         searches, crops = read_json(job.order)["arguments"].get("searches"), self.experiment.crops_digest(batch.set)
-        if read_text(job.done) == fingerprint([list(batch.damages), searches, self._digest(system), crops]):
+        if read_text(job.done) == fingerprint([list(batch.corruptions), searches, self._digest(system), crops]):
             results = {
                 self.trials(system, SearchSettings(**search), batch)[0].key: {
                     key: Result(*found["transcripts"][each.clip]) for key, each in self.inputs(system, batch)

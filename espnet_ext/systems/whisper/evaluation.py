@@ -82,7 +82,7 @@ class Evaluation(evaluation.Evaluation[Experiment, WhisperSearch]):
 
     def trials(self, system: str, search: WhisperSearch, batch: Batch) -> Sequence[Trial]:
         own, slides = self._system(system), self.slides(batch.set)
-        return [self._trial(own.model, slides.shown(own, clip), batch.set) for clip in batch.damages]
+        return [self._trial(own.model, slides.shown(own, clip), batch.set) for clip in batch.corruptions]
 
     def job(self, system: str, batch: Batch) -> tuple[str, Path]:
         part = f"{self._system(system).model}.{batch.number}"

@@ -35,8 +35,8 @@ def engine(whisper):
 
 
 @pytest.fixture(scope="module")
-def heard(engine):
-    return engine.listen(CLIPS, False, {"lips": LIPS})
+def kv(engine):
+    return engine.encode_kv(CLIPS, False, {"lips": LIPS})
 
 
 def plain_log_probs(whisper, row, tokens):
@@ -68,9 +68,9 @@ class Towards:
         return taken + 1
 
 
-def test_a_batch_finds_what_its_clips_find_alone_with_the_decoders_own_scores(whisper, engine, heard):
-    for row, found in enumerate(search(engine, heard, STARTS, beam_size=[3, 2, 4])):
-        alone = engine.listen([CLIPS[row]], False, {"lips": Memory(LIPS.values[None, row, : FRAMES[row]])})
+def test_a_batch_finds_what_its_clips_find_alone_with_the_decoders_own_scores(whisper, engine, kv):
+    for row, found in enumerate(search(engine, kv, STARTS, beam_size=[3, 2, 4])):
+        alone = engine.encode_kv([CLIPS[row]], False, {"lips": Memory(LIPS.values[None, row, : FRAMES[row]])})
         [expected] = search(engine, alone, [STARTS[row]], len(found))
         assert [each.tokens for each in found] == [each.tokens for each in expected]
         assert len(found) == [3, 2, 4][row]
@@ -80,16 +80,16 @@ def test_a_batch_finds_what_its_clips_find_alone_with_the_decoders_own_scores(wh
             assert max(each.tokens) < TOKENS.end
 
 
-def test_a_bias_steers_only_its_own_row_and_stays_out_of_the_log_probabilities(whisper, engine, heard):
+def test_a_bias_steers_only_its_own_row_and_stays_out_of_the_log_probabilities(whisper, engine, kv):
     wanted, rows = TOKENS.encode(" 鑫"), [2, 0, 2]
-    found = search(engine, heard.select(rows), [STARTS[row] for row in rows], 2, [Towards(wanted), None, None])
+    found = search(engine, kv.select(rows), [STARTS[row] for row in rows], 2, [Towards(wanted), None, None])
     assert (found[0][0].tokens, found[0][0].cut) == (wanted, False)
     assert found[0][0].bonus == pytest.approx(len(wanted) + 1)
     assert found[0][0].log_probs == pytest.approx(plain_score(whisper, 2, wanted), abs=1e-4)
-    assert found[2][0].tokens == search(engine, heard.select([2]), STARTS[2:], 2)[0][0].tokens != wanted
+    assert found[2][0].tokens == search(engine, kv.select([2]), STARTS[2:], 2)[0][0].tokens != wanted
 
 
-def test_rescoring_is_given_each_hypothesis_with_its_row(engine, heard):
+def test_rescoring_is_given_each_hypothesis_with_its_row(engine, kv):
     def count_on(hidden, logits, history, rows):
         """After the start comes the row's number, then the next three tokens, then the end."""
         assert torch.allclose(engine.logits(hidden), logits)
@@ -97,21 +97,21 @@ def test_rescoring_is_given_each_hypothesis_with_its_row(engine, heard):
         following = torch.where(last > TOKENS.end, rows, torch.where(last == rows + 3, TOKENS.end, last + 1))
         return (logits + 100 * torch.nn.functional.one_hot(following, logits.size(1))).log_softmax(dim=1)
 
-    found = search(engine, heard, STARTS, 2, rescore=count_on)
+    found = search(engine, kv, STARTS, 2, rescore=count_on)
     assert [best.tokens for best, _ in found] == [[0, 1, 2, 3], [1, 2, 3, 4], [2, 3, 4, 5]]
 
 
 def test_the_length_is_bounded_by_the_duration_and_by_the_decoders_positions(engine):
-    heard = engine.attend(Memory(torch.ones(2, 5, 32)), [1.0, 30.0])
+    kv = engine.attend(Memory(torch.ones(2, 5, 32)), [1.0, 30.0])
     starts = [STARTS[1], TOKENS.start("en", [40] * 223)]
-    found = search(engine, heard, starts, 1, [Towards(range(256))] * 2)
+    found = search(engine, kv, starts, 1, [Towards(range(256))] * 2)
     assert [(len(best.tokens), best.cut) for [best] in found] == [(16 + 25, True), (448 - 228, True)]
 
 
 @pytest.mark.parametrize("beam_size", [1, 3])
 def test_a_loop_is_cut_back_to_its_first_copy(beam_size, engine):
-    heard = engine.attend(Memory(torch.ones(1, 5, 32)), [30.0])
-    best = search(engine, heard, STARTS[1:2], beam_size, [Towards([1, 2] + [7, 8, 9] * 100)])[0]
+    kv = engine.attend(Memory(torch.ones(1, 5, 32)), [30.0])
+    best = search(engine, kv, STARTS[1:2], beam_size, [Towards([1, 2] + [7, 8, 9] * 100)])[0]
     assert ([1, 2, 7, 8, 9], True) in [(each.tokens, each.cut) for each in best]
     assert all(len(each.tokens) < 20 for each in best)
 
@@ -123,31 +123,31 @@ def test_what_people_repeat_is_no_loop():
 
 
 @pytest.mark.parametrize("most_tokens", [768, 5])
-def test_forced_scores_are_the_decoders_own(most_tokens, whisper, engine, heard, monkeypatch):
+def test_forced_scores_are_the_decoders_own(most_tokens, whisper, engine, kv, monkeypatch):
     monkeypatch.setattr(forced, "_MOST_TOKENS_A_PASS", most_tokens)
     candidates = [[5, 6, 7, 8], [], [5, 6], [5, 9, 7, 8], [5, 6, 7, 8], [4], [5, 6, 7, 9], list(range(5, 140))]
     expected = [plain_score(whisper, 2, each) for each in candidates]
     for end in (True, False):
-        found = forced.score(engine, heard, 2, STARTS[2], candidates, end)
+        found = forced.score(engine, kv, 2, STARTS[2], candidates, end)
         assert found == [pytest.approx(each if end else each[:-1], abs=1e-4) for each in expected]
 
 
-def test_no_speech_and_language_are_read_after_the_first_token(whisper, engine, heard):
+def test_no_speech_and_language_are_read_after_the_first_token(whisper, engine, kv):
     first = plain_log_probs(whisper, 1, STARTS[1])[0]
-    assert no_speech(engine, heard)[1] == pytest.approx(first[TOKENS.no_speech].exp().item(), rel=1e-3)
+    assert no_speech(engine, kv)[1] == pytest.approx(first[TOKENS.no_speech].exp().item(), rel=1e-3)
     odds = (first[TOKENS.languages["zh"]] - first[TOKENS.languages["en"]]).sigmoid().item()
-    assert detect_language(engine, heard)[1] == pytest.approx({"zh": odds, "en": 1 - odds}, rel=1e-3)
+    assert detect_language(engine, kv)[1] == pytest.approx({"zh": odds, "en": 1 - odds}, rel=1e-3)
     prompted = plain_log_probs(whisper, 0, STARTS[0])[-4, TOKENS.no_speech].exp().item()
-    assert search(engine, heard.select([0]), STARTS[:1], 1)[0][0].no_speech == pytest.approx(prompted, rel=1e-3)
+    assert search(engine, kv.select([0]), STARTS[:1], 1)[0][0].no_speech == pytest.approx(prompted, rel=1e-3)
 
 
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 def test_low_precision_stays_close_on_long_masked_clips(precision, whisper, engine):
     clips, text = noise(11, 0.5), [TOKENS.encode(" hello there")]
     exact, rounded = (
-        [forced.score(each, heard, row, STARTS[1], text)[0] for row in (0, 1)]
+        [forced.score(each, kv, row, STARTS[1], text)[0] for row in (0, 1)]
         for each in (engine, Engine(whisper, TOKENS, precision))
-        for heard in [each.listen(clips, False)]
+        for kv in [each.encode_kv(clips, False)]
     )
     assert 0 < np.abs(np.subtract(exact, rounded)).max() < 0.15
 
@@ -158,16 +158,16 @@ def test_mistakes_are_explained(whisper, engine):
     with pytest.raises(UserError, match="float16 is for GPUs"):
         Engine(whisper, TOKENS, "float16")
     with pytest.raises(ValueError, match="floating-point"):
-        engine.listen([np.ones(800, np.int16)])
+        engine.encode_kv([np.ones(800, np.int16)])
     with pytest.raises(ClipError, match="not a number"):
-        search(engine, engine.listen([np.full(800, np.nan)], False), STARTS[:1])
+        search(engine, engine.encode_kv([np.full(800, np.nan)], False), STARTS[:1])
 
 
 @pytest.mark.parametrize("row", [0, 1])
-def test_a_model_without_alignment_heads_gives_ordered_times_within_the_clip(row, engine, heard):
-    words = word_times(engine, heard, row, STARTS[row], TOKENS.encode(" more words than fit, 你好。"))
+def test_a_model_without_alignment_heads_gives_ordered_times_within_the_clip(row, engine, kv):
+    words = word_times(engine, kv, row, STARTS[row], TOKENS.encode(" more words than fit, 你好。"))
     assert [word.text for word in words] == [" more", " words", " than", " fit,", " 你", "好。"]
-    edges = [0, *(time for word in words for time in (word.start, word.end)), heard.seconds[row]]
+    edges = [0, *(time for word in words for time in (word.start, word.end)), kv.seconds[row]]
     assert edges == sorted(edges)
 
 

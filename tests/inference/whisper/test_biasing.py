@@ -26,15 +26,15 @@ def engine():
 
 
 @pytest.fixture(scope="module")
-def heard(engine, mandarin_talks):
+def kv(engine, mandarin_talks):
     path = mandarin_talks / f"dev/audio/{CLIP}.flac"
-    return engine.listen([read_sound(path, count_sound_frames(path)).samples])
+    return engine.encode_kv([read_sound(path, count_sound_frames(path)).samples])
 
 
-def test_the_right_slide_spells_its_terms_and_others_change_nothing(engine, heard):
+def test_the_right_slide_spells_its_terms_and_others_change_nothing(engine, kv):
     glossaries = [RIGHT, Glossary({"wrong": ["智能手机", "银河证券", "背景", "悲镜"]}), Glossary({}), None]
-    right, *others = search_with_slides(engine, heard.select([0] * 4), glossaries, "zh", 3)
-    alone = search(engine, heard, [engine.tokens.start("zh")], 3)[0][0]
+    right, *others = search_with_slides(engine, kv.select([0] * 4), glossaries, "zh", 3)
+    alone = search(engine, kv, [engine.tokens.start("zh")], 3)[0][0]
     assert all(each.tokens == alone.tokens and not each.corrections for each in others)
     assert "优衣库" not in fold(engine.tokens.decode(alone.tokens))
     assert "优衣库" in fold(right.text) and "太阳雨" not in fold(right.text)
@@ -51,30 +51,28 @@ def undone(result):
     return text
 
 
-def test_slides_leave_the_plain_search_the_same_to_the_last_bit(engine, heard):
-    (with_slides,) = search_with_slides(engine, heard, [RIGHT], "zh", 3)
-    assert with_slides.plain == search(engine, heard, [engine.tokens.start("zh")], 3)[0][0]
+def test_slides_leave_the_plain_search_the_same_to_the_last_bit(engine, kv):
+    (with_slides,) = search_with_slides(engine, kv, [RIGHT], "zh", 3)
+    assert with_slides.plain == search(engine, kv, [engine.tokens.start("zh")], 3)[0][0]
 
 
-def test_a_gain_is_the_difference_between_two_whole_scores(engine, heard):
+def test_a_gain_is_the_difference_between_two_whole_scores(engine, kv):
     """The term ends the text, and its characters span tokens."""
     start, before, after = engine.tokens.start("zh"), "北京三里豚", "北京三里屯"
     change = next(each for each in propose(before, RIGHT, "zh") if (each.start, each.end) == (2, 5))
-    old, new = (sum(score(engine, heard, 0, start, [engine.tokens.encode(text)])[0]) for text in (before, after))
-    assert gains_of(engine, heard, start, engine.tokens.encode(before), [change]) == [
-        pytest.approx(new - old, abs=1e-3)
-    ]
+    old, new = (sum(score(engine, kv, 0, start, [engine.tokens.encode(text)])[0]) for text in (before, after))
+    assert gains_of(engine, kv, start, engine.tokens.encode(before), [change]) == [pytest.approx(new - old, abs=1e-3)]
 
 
-def test_a_slide_that_is_read_aloud_keeps_its_words(engine, heard, mandarin_talks):
-    plain = search_with_slides(engine, heard, [None], "zh", 2)[0]
+def test_a_slide_that_is_read_aloud_keeps_its_words(engine, kv, mandarin_talks):
+    plain = search_with_slides(engine, kv, [None], "zh", 2)[0]
     sentence = read_table(mandarin_talks / "dev/text")[CLIP]
-    read = search_with_slides(engine, heard, [Glossary({"slide": [sentence[:10], sentence[10:]]})], "zh", 2)[0]
+    read = search_with_slides(engine, kv, [Glossary({"slide": [sentence[:10], sentence[10:]]})], "zh", 2)[0]
     assert len(fold(read.text)) >= len(fold(plain.text)) - 1 > 15
 
 
 def test_a_slide_adds_nothing_to_silence(engine):
-    silence = engine.listen([np.zeros(16000, np.float32)])
+    silence = engine.encode_kv([np.zeros(16000, np.float32)])
     invented = search_with_slides(engine, silence, [None], "en", 1)[0]
     glossary, eager = Glossary({"slide": ["Kubernetes"]}), BiasSettings(threshold=-100)
     with patch("espnet_ext.inference.whisper.biasing.propose") as proposer:
@@ -86,12 +84,12 @@ def test_punctuation_adds_marks_between_words_and_changes_nothing_else(engine, m
     text = read_table(mandarin_talks / "dev/text")
     names = sorted(text)[:4]
     paths = [mandarin_talks / f"dev/audio/{name}.flac" for name in names]
-    heard = engine.listen([np.concatenate([read_sound(path, count_sound_frames(path)).samples for path in paths])])
+    kv = engine.encode_kv([np.concatenate([read_sound(path, count_sound_frames(path)).samples for path in paths])])
     said = "".join(text[name] for name in names) + "共3.5万个GPU"
-    ids = punctuate(engine, heard, "zh", engine.tokens.encode(said))
+    ids = punctuate(engine, kv, "zh", engine.tokens.encode(said))
     clauses = re.split("[,。、?]", engine.tokens.decode(ids))
     assert "".join(clauses) == said and clauses[-1] == "" and "共3.5万" in clauses[-2] + clauses[-3]
     assert 4 <= len(clauses) - 1 <= len(said) / 4 and max(map(len, clauses)) <= 30
     sentence_ends, marked = (set(accumulate(map(len, each))) for each in ([text[name] for name in names], clauses))
     assert len(sentence_ends & marked) >= 2
-    assert punctuate(engine, heard, "zh", ids) == ids
+    assert punctuate(engine, kv, "zh", ids) == ids

@@ -6,6 +6,9 @@ import sys
 
 import numpy as np
 import pytest
+from espnet_ext.inference.recogniser import Recogniser
+from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
+from espnet_ext.talk.whisper_reader import WhisperReader
 from safetensors import safe_open
 from safetensors.torch import save_file
 
@@ -13,15 +16,12 @@ from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, write_json
 from espnet_ext.inference import zoo
 from espnet_ext.inference.packed import WhisperSearch, is_whisper
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.inference.whisper.engine import Engine
 from espnet_ext.inference.whisper.packing import set_decoding
-from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
 from espnet_ext.inference.whisper.search import search
 from espnet_ext.lips.clip import Lips
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.talk.excerpt import Excerpt
-from espnet_ext.talk.whisper_reader import WhisperReader
 from espnet_ext.tasks.whisper_weights import read_parts
 from tests import tiny
 from tests.tiny_whisper import whisper_tokens
@@ -86,7 +86,7 @@ def test_so_is_a_window_of_a_talk(recogniser, monkeypatch):
 def test_with_no_face_it_is_the_whisper_underneath(recogniser):
     parts, whole = read_parts(MODEL), clip("red green")
     engine = Engine(parts.whisper, parts.tokens, "float32")
-    ((plain,),) = search(engine, engine.listen([whole.samples], False), [parts.tokens.start("en")], 1)
+    ((plain,),) = search(engine, engine.encode_kv([whole.samples], False), [parts.tokens.start("en")], 1)
     faceless = whole._replace(lips=Lips(whole.lips.frames, np.zeros(10, bool)))
     seen, unseen = log_probs(recogniser, [whole, faceless])
     assert plain.log_probs == unseen and plain.log_probs != seen

@@ -35,7 +35,7 @@ def speech(grid):
 @pytest.fixture(scope="module")
 def ours(speech):
     engine = Engine(load_whisper(NAME, gated=["lips"]), WhisperTokens.read(whisper_folder(NAME)), "float32")
-    return engine, engine.listen([speech[0]], memories={"lips": Memory(torch.randn(1, 9, 384))})
+    return engine, engine.encode_kv([speech[0]], memories={"lips": Memory(torch.randn(1, 9, 384))})
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_shut_gates_give_the_tokens_of_transformers(beam_size, ours, generate):
     engine, heard = ours
     prompt = engine.tokens.encode(" lay red with p nine again")
     starts = [engine.tokens.start("en"), engine.tokens.start("en", prompt)]
-    plain, prompted = (found[0].tokens for found in search(engine, heard.select([0, 0]), starts, beam_size))
+    plain, prompted = (found[0].tokens for found in search(engine, kv.select([0, 0]), starts, beam_size))
     assert plain == generate(num_beams=beam_size)
     assert prompted == generate(num_beams=beam_size, prompt_ids=torch.tensor(starts[1][: len(prompt) + 1])) != plain
 
@@ -62,7 +62,7 @@ def test_shut_gates_give_the_tokens_of_transformers(beam_size, ours, generate):
     stricter.tokens = copy.copy(engine.tokens)
     stricter.tokens.suppressed = [*engine.tokens.suppressed, plain[2]]
     stricter.tokens.suppressed_at_start = [*engine.tokens.suppressed_at_start, plain[0]]
-    found = search(stricter, heard, starts[:1], beam_size)[0][0].tokens
+    found = search(stricter, kv, starts[:1], beam_size)[0][0].tokens
     lists = {
         "suppress_tokens": stricter.tokens.suppressed,
         "begin_suppress_tokens": stricter.tokens.suppressed_at_start,
@@ -73,13 +73,13 @@ def test_shut_gates_give_the_tokens_of_transformers(beam_size, ours, generate):
 
 def test_the_default_precision_tells_the_language_silence_and_word_times(speech):
     engine, (samples, truth) = Engine.load(NAME), speech
-    heard = engine.listen([samples, np.zeros(48000, np.float32)])
-    assert next(iter(detect_language(engine, heard)[0])) == "en"
-    spoken, silent = no_speech(engine, heard)
+    kv = engine.encode_kv([samples, np.zeros(48000, np.float32)])
+    assert next(iter(detect_language(engine, kv)[0])) == "en"
+    spoken, silent = no_speech(engine, kv)
     assert spoken < 0.5 < silent
 
     text = engine.tokens.encode("".join(f" {word}" for word, _, _ in truth))
-    words = word_times(engine, heard, 0, engine.tokens.start("en"), text)
+    words = word_times(engine, kv, 0, engine.tokens.start("en"), text)
     errors = np.abs(np.subtract([(word.start, word.end) for word in words], [times for _, *times in truth]))
     assert errors.mean() < 0.15
     assert errors[[0, 6], 0].max() < 0.3 and errors[[5, 11], 1].max() < 0.3  # the pauses belong to no word

@@ -35,7 +35,7 @@ class Streams(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Damage:
+class Corruption:
     """All that decides one change to frames ``start`` to ``end`` of a stream."""
 
     stream: Stream
@@ -54,8 +54,8 @@ class Damage:
         return self.stream == "audio" and self.kind in ADDED_SOUNDS
 
 
-def condition_of(damages: Sequence[Damage]) -> Condition:
-    return Condition(sum(Condition[stream.upper()] for stream in {damage.stream for damage in damages}))
+def condition_of(corruptions: Sequence[Corruption]) -> Condition:
+    return Condition(sum(Condition[stream.upper()] for stream in {corruption.stream for corruption in corruptions}))
 
 
 class Distorted(NamedTuple):
@@ -66,97 +66,97 @@ class Distorted(NamedTuple):
     condition: Condition
 
 
-def apply_damage(streams: Streams, damages: Sequence[Damage], sources: Sources) -> Distorted:
+def apply_damage(streams: Streams, corruptions: Sequence[Corruption], sources: Sources) -> Distorted:
     """The arrays given are never changed."""
     damaged = {stream: np.zeros(len(streams.frames), bool) for stream in STREAMS}
-    for damage in damages:
-        damaged[damage.stream][damage.start : damage.end] = True
+    for corruption in corruptions:
+        damaged[corruption.stream][corruption.start : corruption.end] = True
     return Distorted(
-        damage_video(streams.frames, damages, sources),
-        damage_audio(streams.samples, damages, sources),
+        corrupt_video(streams.frames, corruptions, sources),
+        corrupt_audio(streams.samples, corruptions, sources),
         damaged["audio"],
         damaged["video"],
-        condition_of(damages),
+        condition_of(corruptions),
     )
 
 
-def damage_video(frames: np.ndarray, damages: Sequence[Damage], sources: Sources) -> np.ndarray:
-    for damage in damages:
-        if damage.stream == "video":
-            span = _video_span(frames, damage, sources)
+def corrupt_video(frames: np.ndarray, corruptions: Sequence[Corruption], sources: Sources) -> np.ndarray:
+    for corruption in corruptions:
+        if corruption.stream == "video":
+            span = _video_span(frames, corruption, sources)
             frames = frames.copy()
-            frames[damage.start : damage.end] = span
+            frames[corruption.start : corruption.end] = span
     return frames
 
 
-def damage_audio(samples: np.ndarray, damages: Sequence[Damage], sources: Sources) -> np.ndarray:
-    for damage in damages:
-        if damage.stream == "audio":
+def corrupt_audio(samples: np.ndarray, corruptions: Sequence[Corruption], sources: Sources) -> np.ndarray:
+    for corruption in corruptions:
+        if corruption.stream == "audio":
             by_frame = samples.reshape(-1, SAMPLES_PER_FRAME).copy()
-            by_frame[damage.start : damage.end] = _audio_span(by_frame, damage, sources)
+            by_frame[corruption.start : corruption.end] = _audio_span(by_frame, corruption, sources)
             samples = by_frame.ravel()
     return samples
 
 
-def _video_span(frames: np.ndarray, damage: Damage, sources: Sources) -> np.ndarray:
-    span = frames[damage.start : damage.end]
-    match damage.kind:
+def _video_span(frames: np.ndarray, corruption: Corruption, sources: Sources) -> np.ndarray:
+    span = frames[corruption.start : corruption.end]
+    match corruption.kind:
         case "replace":
-            return _chain([sources.donors.frames_of(name) for name, _ in damage.borrowed], damage)
+            return _chain([sources.donors.frames_of(name) for name, _ in corruption.borrowed], corruption)
         case "noise":
-            noise = np.random.default_rng(damage.seed).standard_normal(span.shape, np.float32)
-            return (span + noise * (255 * damage.amount)).round().clip(0, 255)
+            noise = np.random.default_rng(corruption.seed).standard_normal(span.shape, np.float32)
+            return (span + noise * (255 * corruption.amount)).round().clip(0, 255)
         case "blur":
             import cv2
 
-            deviation = damage.amount * span.shape[1]
+            deviation = corruption.amount * span.shape[1]
             return np.stack([cv2.GaussianBlur(frame, (0, 0), deviation) for frame in span]).reshape(span.shape)
         case "occlusion":
-            return _occlude(span, damage)
+            return _occlude(span, corruption)
         case "drop":  # as a player does: the last picture that arrived stays, and before the first there is black
-            return frames[damage.start - 1] if damage.start else np.zeros_like(span)
+            return frames[corruption.start - 1] if corruption.start else np.zeros_like(span)
         case "shift":
-            return frames[_delayed(damage).clip(0, len(frames) - 1)]
-    raise ValueError(f"{damage.kind} is not a kind of video distortion")
+            return frames[_delayed(corruption).clip(0, len(frames) - 1)]
+    raise ValueError(f"{corruption.kind} is not a kind of video distortion")
 
 
-def _audio_span(sound: np.ndarray, damage: Damage, sources: Sources) -> np.ndarray:
+def _audio_span(sound: np.ndarray, corruption: Corruption, sources: Sources) -> np.ndarray:
     """``sound`` is (T, 640)."""
-    span = sound[damage.start : damage.end]
-    match damage.kind:
+    span = sound[corruption.start : corruption.end]
+    match corruption.kind:
         case "replace":
-            lent = [sources.donors.samples_of(name).reshape(-1, SAMPLES_PER_FRAME) for name, _ in damage.borrowed]
-            return _chain(lent, damage)
+            lent = [sources.donors.samples_of(name).reshape(-1, SAMPLES_PER_FRAME) for name, _ in corruption.borrowed]
+            return _chain(lent, corruption)
         case "drop":
             return np.zeros_like(span)
         case "shift":
-            wanted = _delayed(damage)
+            wanted = _delayed(corruption)
             found = wanted.clip(0, len(sound) - 1)
             return sound[found] * (found == wanted)[:, None]
         case kind if kind in ADDED_SOUNDS:
             # Against the whole utterance's level, so that a span that falls in a pause is no quieter than another.
-            level = _level(sound) * 10 ** (-damage.amount / 20)
-            return span + level * _unit_noise(damage, sources).reshape(span.shape) if level else span
-    raise ValueError(f"{damage.kind} is not a kind of audio distortion")
+            level = _level(sound) * 10 ** (-corruption.amount / 20)
+            return span + level * _unit_noise(corruption, sources).reshape(span.shape) if level else span
+    raise ValueError(f"{corruption.kind} is not a kind of audio distortion")
 
 
-def _chain(donors: Sequence[np.ndarray], damage: Damage) -> np.ndarray:
+def _chain(donors: Sequence[np.ndarray], corruption: Corruption) -> np.ndarray:
     """Short donors whole, one after another, and a window of the last."""
     *whole, last = donors
-    wanted = damage.end - damage.start - sum(map(len, whole))
-    first = int(damage.borrowed[-1][1] * (len(last) - wanted + 1))
+    wanted = corruption.end - corruption.start - sum(map(len, whole))
+    first = int(corruption.borrowed[-1][1] * (len(last) - wanted + 1))
     return np.concatenate([*whole, last[first : first + wanted]])
 
 
-def _delayed(damage: Damage) -> np.ndarray:
-    return np.arange(damage.start, damage.end) - round(damage.amount)
+def _delayed(corruption: Corruption) -> np.ndarray:
+    return np.arange(corruption.start, corruption.end) - round(corruption.amount)
 
 
-def _occlude(span: np.ndarray, damage: Damage) -> np.ndarray:
+def _occlude(span: np.ndarray, corruption: Corruption) -> np.ndarray:
     """One square of one shade, somewhere over the middle of the picture, where the mouth is."""
-    random = np.random.default_rng(damage.seed)
+    random = np.random.default_rng(corruption.seed)
     size = span.shape[1]
-    side = max(1, round(damage.amount * size))
+    side = max(1, round(corruption.amount * size))
     top, left = np.clip(size // 2 - random.integers(side // 4, side - side // 4, size=2), 0, size - side)
     covered = span.copy()
     covered[:, top : top + side, left : left + side] = random.integers(256)
@@ -167,16 +167,16 @@ def _level(samples: np.ndarray) -> float:
     return float(np.sqrt(np.square(samples).mean(dtype=np.float64)))
 
 
-def _unit_noise(damage: Damage, sources: Sources) -> np.ndarray:
+def _unit_noise(corruption: Corruption, sources: Sources) -> np.ndarray:
     """The borrowed sounds, equally loud, mixed to a root mean square of 1."""
-    frames = damage.end - damage.start
+    frames = corruption.end - corruption.start
     for attempt in range(_NOISE_PLACES):
         mixed = np.zeros(frames * SAMPLES_PER_FRAME, np.float32)
-        for name, position in damage.borrowed:
+        for name, position in corruption.borrowed:
             piece = sources.read_noise(name, (position + attempt / _NOISE_PLACES) % 1, frames)
             if level := _level(piece):
                 mixed += piece / level
         if level := _level(mixed):
             return mixed / level
-    names = name_some(name for name, _ in damage.borrowed)
+    names = name_some(name for name, _ in corruption.borrowed)
     raise UserError(f"No SNR can be reached with {names}: there is only silence. Use other recordings as noise.")
