@@ -15,8 +15,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from espnet_ext.inference.recogniser import Recogniser
 
+from espnet_ext import load
 from espnet_ext.cli.main import main
 from espnet_ext.errors import UserError
 from espnet_ext.inference import zoo
@@ -31,6 +31,11 @@ COMMIT = "a" * 40
 
 def files_in(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def read_with(model):
+    write_mp4(tiny.draw("red green").frames, Path("clip.mp4"))
+    return load(model).transcribe("clip.mp4").text
 
 
 def zipped(files):
@@ -97,7 +102,7 @@ def home(tmp_path, monkeypatch):
 def test_an_archive_with_or_without_a_top_folder(kind, place):
     archive = shutil.make_archive("model.v1", kind, *place)
     assert files_in(locate_model(archive)) == MODEL
-    assert Recogniser.load(archive).read(tiny.draw("red green")).text == "red green"
+    assert read_with(archive) == "red green"
 
 
 def test_a_replaced_archive_is_not_taken_for_the_old_one():
@@ -142,7 +147,7 @@ def test_pickled_weights_are_not_run():
 
     Path("model.zip").write_bytes(zipped(MODEL | {"model.safetensors": pickle.dumps(Touch())}))
     with pytest.raises(UserError, match="Cannot read"):
-        Recogniser.load("model.zip")
+        load("model.zip")
     assert not Path("ran").exists()
 
 
@@ -243,7 +248,7 @@ def test_hub_names(site, tmp_path):
 
     latest, tagged, other, lost = locate("lab/lips", "lab/lips@v1", "lab/other", "lab/lost")
     assert latest == tagged and Path(latest).is_relative_to(tmp_path / "cache") and files_in(latest) == files
-    assert Recogniser.load(latest).read(tiny.draw("red green")).text == "red green"
+    assert read_with(latest) == "red green"
     assert "has no model.json" in other and not any("huge" in path for path in site.asked)
     assert "neither a folder here nor a model" in lost
     assert not list(tmp_path.glob("*resolved*"))
