@@ -20,11 +20,11 @@ class KeysValues(NamedTuple):
     mask: torch.Tensor | None  # bool (batch, 1, 1, places)
     present: torch.Tensor | None  # bool (batch, 1, 1): the memory is not empty
 
-    def of(self, rows: torch.Tensor | slice) -> "Seen":
+    def of(self, rows: torch.Tensor | slice) -> "KeysValues":
         mask, present = (None if each is None else each[rows] for each in (self.mask, self.present))
         return KeysValues(self.keys[rows], self.values[rows], mask, present)
 
-    def at(self, places: slice) -> "Seen":
+    def at(self, places: slice) -> "KeysValues":
         mask = None if self.mask is None else self.mask[..., places]
         return KeysValues(self.keys[:, :, places], self.values[:, :, places], mask, self.present)
 
