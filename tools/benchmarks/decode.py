@@ -66,29 +66,30 @@ def paper_size_work(args: argparse.Namespace) -> Iterator[Work]:
 
 
 def encode_sets(args: argparse.Namespace) -> tuple[float, Encoded]:
-    from espnet_ext.inference.recogniser import Recogniser
+    from espnet_ext.inference.model import Clip
+    from espnet_ext.inference.networks import LipReaderModel
     from espnet_ext.lips.store import CropStore
 
     store = CropStore(*(args.expdir / "crops" / name for name in args.sets))
-    clips = {key: store.lips(key) for key in sorted(store.frame_counts, key=store.frame_counts.__getitem__)}
+    clips = {key: Clip(lips=store.lips(key)) for key in sorted(store.frame_counts, key=store.frame_counts.__getitem__)}
     encoded = {}
     for folder in sorted(args.expdir.glob("*/packed")):
-        networks = Recogniser.load(folder, args.device).networks
-        encoded[folder.parent.name] = {key: networks.encode(lips).cpu().numpy() for key, lips in clips.items()}
+        model = LipReaderModel.load(folder, args.device, {})
+        encoded[folder.parent.name] = {key: model.encode([clip])[0].frames.cpu().numpy() for key, clip in clips.items()}
     return 0.0, encoded
 
 
 def trained_work(args: argparse.Namespace, encoded: Encoded) -> Iterator[Work]:
     import torch
 
-    from espnet_ext.inference.recogniser import Recogniser
+    from espnet_ext.inference.networks import LipReaderModel
 
     for system, clips in encoded.items():
-        recogniser = Recogniser.load(args.expdir / system / "packed", args.device)
-        networks = recogniser.networks
-        settings = recogniser.description.search.model_copy(update={"beam_size": args.beam_size, "fast": False})
+        model = LipReaderModel.load(
+            args.expdir / system / "packed", args.device, {"beam_size": args.beam_size, "fast": False}
+        )
         outputs = {f"{system}/{key}": torch.from_numpy(frames).to(args.device) for key, frames in clips.items()}
-        yield Work(networks.model, networks.lm, settings, outputs, networks.tokens.decode)
+        yield Work(model.network, model.lm, model.settings, outputs, model.tokens.decode)
 
 
 def exact(work: Work) -> Callable:
@@ -129,7 +130,7 @@ def stock(work: Work) -> Callable:
 def spelt(work: Work, results: list[list[tuple[list[int], float]]]) -> Found:
     marks = (work.model.blank_id, work.model.eos)
     return {
-        key: [(work.spell([token for token in tokens if token not in marks]), total) for tokens, total in nbest]
+        key: [(work.spell([token for token in tokens if token not in marks]), total) for tokens, total, *_ in nbest]
         for key, nbest in zip(work.encoded, results, strict=True)
     }
 

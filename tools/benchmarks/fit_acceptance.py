@@ -19,6 +19,7 @@ from slides import LANGUAGE, glossaries_by_kind
 from talk_footage import generated_clips
 from talk_sets import joined_talk, recorded_talk
 
+from espnet_ext import load
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import write_json
 from espnet_ext.inference.whisper.biasing import scored_changes
@@ -28,7 +29,6 @@ from espnet_ext.media.audio import count_sound_frames, read_sound
 from espnet_ext.slides.acceptance import with_confirmation
 from espnet_ext.slides.proposals import Change, Cues
 from espnet_ext.slides.slide import Slide
-from espnet_ext.talk.transcriber import Transcriber
 from espnet_ext.text.fold import fold
 from espnet_ext.text.normalise import Unit, split_units
 
@@ -39,7 +39,7 @@ BEAM_SIZE = 5
 
 class Example(NamedTuple):
     source: str
-    kv: str
+    heard: str
     written: str
     cues: Cues
     weight: float
@@ -64,7 +64,7 @@ def examples_of(source: str, said: str, text: str, changes: Sequence[Change], we
 
 def from_talks(model: str, folders: Sequence[Path], work: Path) -> Iterator[Example]:
     talks = [*(recorded_talk(folder.absolute(), work) for folder in folders), joined_talk(generated_clips(work), work)]
-    with Transcriber.load(model, language="en", beam_size=BEAM_SIZE) as transcriber:
+    with load(model, language="en", beam_size=BEAM_SIZE) as transcriber:
         for known in talks:
             draft = transcriber.transcribe(known.video, known.slides).draft
             yield from examples_of(f"{model} {known.name}", " ".join(known.sentences), draft.text, draft.changes)

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from espnet_ext.systems.hmm.decoding_record import Record
 from side_by_side import hardware, measure, run
 
 from espnet_ext.augment.conditions import parse_condition
@@ -19,12 +18,13 @@ from espnet_ext.augment.distorted_set import Design
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.word_times import read_word_times
 from espnet_ext.files import read_json
-from espnet_ext.hmm.decoder import stream_scores
+from espnet_ext.hmm.decoder import SearchSettings, stream_scores
 from espnet_ext.hmm.features import RATE, Observations, step_count
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.packed import PackedHmm
 from espnet_ext.hmm.storage import read_estimator
 from espnet_ext.hmm.word_graph import WordGraph
+from espnet_ext.inference.hmm import Encoded, HmmModel
 from espnet_ext.systems.hmm.observing import Observer
 from espnet_ext.systems.hmm.systems import System
 
@@ -41,10 +41,11 @@ def decode(expdir: Path, system: System, grammar: str, condition: str) -> tuple[
     )
     if system.reading == "av_dynamic":
         packed = replace(packed, estimator=read_estimator(expdir / system.model / "weigher.safetensors"))
-    search = Record(**read_json(expdir / "decode/dev/decode.json")).searches[condition][system.name]
+    search = SearchSettings(**read_json(expdir / "decode/dev/decode.json")["searches"][f"{system.name} {condition}"])
     ids = list(read_table(expdir / "data/dev/text"))
     observer = Observer(expdir / "crops/dev", ids, packed.description.features, list(packed.model.streams))
-    design, decoder = Design.of(parse_condition(condition), 0, [1], observer.sources), packed.decoder(search)
+    design, model = Design.of(parse_condition(condition), 0, [1], observer.sources), HmmModel(packed)
+    model.gives_confidences = False
     clips = [
         observer.observe(clip, design.corruptions(clip, 1, observer.sources))
         for clip in ids
@@ -52,8 +53,7 @@ def decode(expdir: Path, system: System, grammar: str, condition: str) -> tuple[
     ]
 
     def read(clip: Observations) -> None:
-        if (scores := decoder.joint(clip, stream_scores(packed.model, clip))) is not None:
-            decoder.best(scores).texts()
+        model.search([Encoded(clip, stream_scores(packed.model, clip))], search)
 
     read(clips[0])  # loads the compiled loops
     start = time.perf_counter()

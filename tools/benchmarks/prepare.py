@@ -63,7 +63,8 @@ def store_and_derive(clips: Sequence[Utterance], folder: Path) -> float:
 
 def compare_errors(args: argparse.Namespace, x264: dict[str, str], scratch: Path) -> dict[str, Any]:
     """Word error rates on dev and test from both kinds of crop, pooled over the models."""
-    from espnet_ext.inference.recogniser import Recogniser
+    from espnet_ext.inference.model import Clip
+    from espnet_ext.inference.networks import LipReaderModel
 
     sets = read_grid(args.corpus)
     clips = [replace(clip, audio=None) for clip in sets["dev"] + sets["test"]]
@@ -79,13 +80,12 @@ def compare_errors(args: argparse.Namespace, x264: dict[str, str], scratch: Path
     said = {clip.id: clip.text or "" for clip in clips}
     scores: dict[str, list] = {"ours": [], "peer": []}
     for model in args.wer:
-        recogniser = Recogniser.load(model, "cpu")
-        networks = recogniser.networks
-        for side, read in {"ours": store.lips, "peer": partial(from_video, size=networks.view.crop)}.items():
+        reader = LipReaderModel.load(model, "cpu", {})
+        for side, read in {"ours": store.lips, "peer": partial(from_video, size=reader.view.crop)}.items():
             heard = {}
             for batch in batched(said, SEARCH_BATCH):
-                found = networks.search([networks.encode(read(key)) for key in batch], recogniser.description.search)
-                heard |= {key: transcript.text for key, transcript in zip(batch, found, strict=True)}
+                found = reader.decode([Clip(lips=read(key)) for key in batch])
+                heard |= {key: best.text for key, (best,) in zip(batch, found, strict=True)}
             scores[side].append(score(said, heard, "word"))
     ours, peer = map(pooled, scores.values())
     return {

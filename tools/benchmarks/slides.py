@@ -28,7 +28,7 @@ from tqdm import tqdm
 from espnet_ext.datadir.tables import read_table, write_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import replacing
-from espnet_ext.inference.whisper.biasing import search_with_slides
+from espnet_ext.inference.whisper.biasing import NO_SPEECH, scored_changes
 from espnet_ext.inference.whisper.engine import CrossKV, Engine
 from espnet_ext.inference.whisper.search import search
 from espnet_ext.media.audio import count_sound_frames, read_sound
@@ -36,10 +36,12 @@ from espnet_ext.media.clock import SAMPLE_RATE
 from espnet_ext.nets.whisper.attention import Memory
 from espnet_ext.scoring.errors import paired_interval, score
 from espnet_ext.scoring.terms import score_terms
+from espnet_ext.slides.acceptance import accept
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.slides.ocr import Ocr
 from espnet_ext.slides.pictures import read_slide_picture
 from espnet_ext.slides.prompt import Form, Prompt, PromptSettings, slide_prompt
+from espnet_ext.slides.proposals import respelt
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.terms import slide_terms
 
@@ -95,9 +97,11 @@ def decode(
     engine: Engine, kv: CrossKV, glossaries: Mapping[str, Glossary], prompts: Mapping[str, Prompt], beam_size: int
 ) -> Table:
     """One clip's transcript by each system."""
-    given = {NO_SLIDE: None, **glossaries}
-    biased = search_with_slides(engine, kv.select([0] * len(given)), list(given.values()), LANGUAGE, beam_size)
-    texts = {system: each.text for system, each in zip(given, biased, strict=True)}
+    plain = search(engine, kv, [engine.tokens.start(LANGUAGE)], beam_size)[0][0]
+    text = engine.tokens.decode(plain.tokens)
+    texts = dict.fromkeys([NO_SLIDE, *glossaries], text)
+    for system, glossary in glossaries.items() if plain.no_speech <= NO_SPEECH else ():
+        texts[system] = respelt(text, accept(text, scored_changes(engine, kv, LANGUAGE, plain.tokens, glossary)))
     if starts := [engine.tokens.start(LANGUAGE, prompt.tokens) for prompt in prompts.values()]:
         found = search(engine, kv.select([0] * len(starts)), starts, beam_size)
         texts |= {system: engine.tokens.decode(best.tokens) for system, (best, *_) in zip(prompts, found, strict=True)}

@@ -16,18 +16,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from espnet_ext.talk.transcript import Talk
 from side_by_side import run
 from talk_footage import add_talk_arguments, choose_clips
 from talk_sets import KnownTalk, joined_talk, mark, recorded_talk, sentence_starts
 
+from espnet_ext import Transcription, load
 from espnet_ext.files import write_json, write_text
 from espnet_ext.scoring.bootstrap import rate_interval
 from espnet_ext.slides.rarity import rarity, words_of
 from espnet_ext.slides.terms import RARE
-from espnet_ext.subtitles.formats import as_srt
 from espnet_ext.talk.meter import clock
-from espnet_ext.talk.transcriber import Transcriber
 from espnet_ext.text.fold import fold
 
 type Counts = dict[str, np.ndarray]  # by row of the reference
@@ -71,9 +69,9 @@ def talks_of(args: argparse.Namespace, work: Path) -> Iterator[KnownTalk]:
         yield joined_talk(folder, work, args.inset, wrong_slides=True)
 
 
-def keep(talk: Talk, stem: Path) -> None:
+def keep(talk: Transcription, stem: Path) -> None:
     write_json(stem.with_suffix(".json"), talk.as_json())
-    write_text(stem.with_suffix(".srt"), as_srt(talk.cues()))
+    write_text(stem.with_suffix(".srt"), talk.as_srt())
     changes = (f"{clock(each.start_s)}\t{each.heard}\t{each.term}\t{each.slide}\n" for each in talk.corrections)
     write_text(stem.with_suffix(".changes.tsv"), "".join(changes))
 
@@ -86,7 +84,7 @@ def main() -> None:
     recorded: list[Counts] = []
     with tempfile.TemporaryDirectory() as scratch:
         work = args.work or Path(scratch)
-        with Transcriber.load(args.model, language=args.language, beam_size=args.beam_size) as transcriber:
+        with load(args.model, language=args.language, beam_size=args.beam_size) as transcriber:
             for place, known in enumerate(talks_of(args, work)):
                 talk = transcriber.transcribe(known.video, known.slides)
                 keep(talk, work / Path(args.model).name / known.name)

@@ -57,7 +57,7 @@ def generated_clips(work: Path) -> Path:
 
 
 def _generate_english(folder: Path) -> None:
-    from espnet_ext.corpora.piper_voice import PiperVoice
+    from espnet_ext.corpora.generated.piper_voice import PiperVoice
 
     voice, tables = PiperVoice(), dict.fromkeys(("text", "utt2slide", "slide_terms"), "")
     for part in ("audio", "slides"):
