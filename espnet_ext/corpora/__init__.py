@@ -6,8 +6,6 @@ from types import ModuleType
 
 from espnet_ext.errors import UserError
 
-__path__.append(f"{__path__[0]}/generated")  # until the recipes call find_corpus
-
 
 def find_corpus(name: str) -> ModuleType:
     """The module that a run.sh names: one of ours, real or generated, or an installed one by its dotted name."""

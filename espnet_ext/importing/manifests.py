@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from espnet_ext.corpora.cnvsrc_lists import UNKNOWN, Units, read_units
+from espnet_ext.corpora.cnvsrc.lists import UNKNOWN, Units, read_units
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_text

@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from espnet_ext.corpora import cnvsrc
-from espnet_ext.corpora.cnvsrc_lists import read_list, read_units
+from espnet_ext.corpora.cnvsrc.lists import read_list, read_units
 from espnet_ext.datadir.validate import check_disjoint
 from espnet_ext.errors import UserError
 from tests.corpora.licensed_trees import CHARACTERS, pack_cnvsrc, write, write_baseline

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from espnet_ext.corpora.grid import SPEAKERS, Options, prepare
-from espnet_ext.corpora.grid_sentences import WORD_CHOICES, spell_out
+from espnet_ext.corpora.grid.sentences import WORD_CHOICES, spell_out
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import UserError

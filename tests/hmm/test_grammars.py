@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from espnet_ext.corpora.grid_sentences import WORD_CHOICES
+from espnet_ext.corpora.grid.sentences import WORD_CHOICES
 from espnet_ext.errors import UserError
 from espnet_ext.hmm.grammars import is_builtin, load_grammar
 from espnet_ext.hmm.lexicon import Lexicon

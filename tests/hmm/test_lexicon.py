@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from espnet_ext.corpora.drawn_speech import VOCABULARY
-from espnet_ext.corpora.grid_sentences import WORD_CHOICES
+from espnet_ext.corpora.generated.drawn_speech import VOCABULARY
+from espnet_ext.corpora.grid.sentences import WORD_CHOICES
 from espnet_ext.errors import UserError
 from espnet_ext.hmm import limits
 from espnet_ext.hmm.lexicon import SILENCE, Lexicon, plain_words

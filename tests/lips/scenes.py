@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from espnet_ext.corpora.drawn_face import Look, MouthShape, draw_face
+from espnet_ext.corpora.generated.drawn_face import Look, MouthShape, draw_face
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.lips.extract import extract_lips
 from espnet_ext.lips.geometry import MEAN_FACE

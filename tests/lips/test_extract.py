@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from espnet_ext.corpora.drawn_face import MouthShape, Pose, draw_face
+from espnet_ext.corpora.generated.drawn_face import MouthShape, Pose, draw_face
 from espnet_ext.datadir.utterance import Region, Segment
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.lips import extract

@@ -5,7 +5,7 @@ from random import Random
 import yaml
 
 from espnet_ext.config import read_yaml
-from espnet_ext.corpora.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
+from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
 from espnet_ext.media.mux import write_mp4_with_sound
 from tests.recipes.running import EGS
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from espnet_ext.augment.manifest import read_manifest
-from espnet_ext.corpora.drawn_speech import PHONES, Script, time_sentence
+from espnet_ext.corpora.generated.drawn_speech import PHONES, Script, time_sentence
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.inference import packed
 from espnet_ext.lips.store import CropStore

@@ -20,7 +20,7 @@ import soundfile
 import yaml
 from PIL import Image
 
-from espnet_ext.corpora.piper_voice import PiperVoice
+from espnet_ext.corpora.generated.piper_voice import PiperVoice
 from espnet_ext.starter.shipped import list_recipes
 from tests.media.recordings import H264, ffmpeg
 from tests.slides.drawing import draw_slide

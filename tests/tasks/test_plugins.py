@@ -17,7 +17,11 @@ from espnet_ext.datadir.tables import write_table
 from espnet_ext.errors import UserError
 from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import SearchSettings
+from espnet_ext.pipeline.jobs import Needs
+from espnet_ext.pipeline.local import LocalJobs
+from espnet_ext.systems.shared.networks import digest_networks
 from espnet_ext.systems.shared.plugin_code import plugin_edits
+from espnet_ext.systems.shared.training import outdated_lm, train_lm
 from espnet_ext.systems.shared.training_jobs import lm_job
 from espnet_ext.tasks import plugins
 from espnet_ext.tasks.avsr import AVSRTask
@@ -26,6 +30,7 @@ from espnet_ext.tasks.video_encoder import load_video_encoder
 from espnet_ext.tasks.vsr import VSRTask
 from espnet_ext.tasks.weights import Weights
 from tests import tiny, tiny_av
+from tests.recipes.running import run_jobs_here
 
 PAGE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
 PROJECT, CODE, *_CONFIGS = re.findall(r"```\w+\n(.*?)```", PAGE, re.S)
@@ -153,6 +158,32 @@ def test_the_lm_trains_and_steers_the_search(site, corpus, tmp_path):
 def test_a_mistake_in_the_config(site, changes, message):
     with pytest.raises(UserError, match=message):
         tiny_av.build(**changes)
+
+
+def test_an_edited_lm_trains_and_decodes_again(site, corpus, tmp_path, monkeypatch):
+    run_jobs_here(monkeypatch)
+    (config := tmp_path / "lm.yaml").write_text(yaml.safe_dump(tiny.LM_CONFIG | LM | {"max_epoch": 1}))
+    write_table(tmp_path / "text", {"u0": "blue green"})
+    with LocalJobs(tmp_path, at_once=1) as jobs:
+        experiment = SimpleNamespace(
+            folder=tmp_path,
+            jobs=jobs,
+            recipe=SimpleNamespace(lm_config=config, lm_text=None, tokens=SimpleNamespace(type="word")),
+            lm_args=[],
+            training_sets=["train"],
+            tokens=corpus.folder / "tokens",
+            data=lambda name: tmp_path,
+            weights=lambda name: tmp_path / name / "model.safetensors",
+            needs=Needs,
+        )
+        train_lm(experiment)
+        files = config, experiment.weights("lm"), experiment.tokens
+        before = digest_networks(*files)
+        assert outdated_lm(experiment) == []
+        (site.folder / "my_parts.py").write_text(CODE.replace("log_softmax(-1)", "log_softmax(-1) / 2"))
+        assert outdated_lm(experiment) == ["train/lm"]
+        train_lm(experiment)
+        assert outdated_lm(experiment) == [] and digest_networks(*files) != before
 
 
 def test_a_loss_set_to_null_is_dropped():

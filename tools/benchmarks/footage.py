@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from espnet_ext.corpora import grid, mini
+from espnet_ext.corpora import grid
+from espnet_ext.corpora.generated import mini
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.lips.opencv import load_opencv
 from espnet_ext.lips.settings import CropSettings

@@ -9,7 +9,7 @@ from pydantic import Field
 from espnet_ext.config import Settings
 from espnet_ext.corpora.absent_videos import check_videos
 from espnet_ext.corpora.cnvsrc.archives import unpack, unpack_cncvs
-from espnet_ext.corpora.cnvsrc_lists import UNKNOWN, read_list, read_units
+from espnet_ext.corpora.cnvsrc.lists import UNKNOWN, read_list, read_units
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError, name_some
 

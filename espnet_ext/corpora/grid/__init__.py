@@ -11,7 +11,7 @@ from espnet_ext.corpora.grid import splits
 from espnet_ext.corpora.grid.alignments import read_word_times
 from espnet_ext.corpora.grid.download import fetch_folder
 from espnet_ext.corpora.grid.layout import VIDEO_SUFFIXES, Clip, find_videos, name_speakers
-from espnet_ext.corpora.grid_sentences import spell_out
+from espnet_ext.corpora.grid.sentences import spell_out
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError, name_some
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from espnet_ext.corpora.grid.layout import Clip, name_speakers
-from espnet_ext.corpora.grid_sentences import spell_out
+from espnet_ext.corpora.grid.sentences import spell_out
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError, name_some
 

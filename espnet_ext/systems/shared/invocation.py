@@ -1,7 +1,6 @@
 """One call of a recipe's run.sh, which gives its own path and its corpus's name before the user's options."""
 
 import argparse
-import importlib
 import logging
 import signal
 import sys
@@ -10,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from espnet_ext.corpora import find_corpus
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.backends import KINDS, add_job_options, choose_backend, split_words
 from espnet_ext.pipeline.stages import (
@@ -74,7 +74,7 @@ class Invocation[Experiment: BaseExperiment]:
         self._task = task
         self._command = [str(Path(script)), *_attach_values(words)]
         self._recipe_folder = Path(script).absolute().parent
-        module = importlib.import_module(corpus if "." in corpus else f"espnet_ext.corpora.{corpus}")
+        module = find_corpus(corpus)
         parser = argparse.ArgumentParser(
             prog=Path(script).name,
             description=f"{summary}\n\nstages:\n{describe(stages)}",

@@ -44,8 +44,8 @@ def _weights_digest(path: Path, _size_and_time: object) -> str:
 def digest_networks(weights: Path, lm: Path | None, tokens: Path) -> str:
     """An edit to a plugin may change how it decodes, and yet train the same weights."""
     networks = (each and _weights_digest(each, size_and_time(each)) for each in (weights, lm))
-    edits = weights.with_name(EDITS_FILE)
-    return fingerprint(*networks, content(tokens), *([content(edits)] if edits.exists() else []))
+    edits = (each.with_name(EDITS_FILE) for each in (weights, lm) if each)
+    return fingerprint(*networks, content(tokens), *(content(each) for each in edits if each.exists()))
 
 
 def training_digest(experiment: BaseExperiment, stage: str, training: str) -> str:

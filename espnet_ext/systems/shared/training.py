@@ -48,6 +48,9 @@ def _job_name(training: str) -> str:
 def _training_job(
     experiment: BaseExperiment, name: str, function: str, setup: dict[str, Any], inputs: list[Any], **arguments: Any
 ) -> Job:
+    if edits := plugin_edits(experiment, setup["config"], setup["words"]):
+        inputs = [*inputs, edits]
+        arguments["plugin_edits"] = edits
     data = fingerprint(content(made_by("tokens", experiment.tokens)), experiment.recipe.tokens.type, *inputs)
     return Job(
         name=_job_name(name),
@@ -123,9 +126,6 @@ def network_job(
     inputs, examples = examples_of(experiment, sets, perturbed)
     inputs += [start and content(start), *more_inputs]
     arguments = {"ngpu": experiment.ngpu, **examples, "start": start, **more_arguments}
-    if edits := plugin_edits(experiment, setup["config"], setup["words"]):
-        inputs.append(edits)
-        arguments["plugin_edits"] = edits
     return _training_job(experiment, name, function, setup, inputs, **arguments)
 
 

@@ -82,6 +82,13 @@ def _train(task: type[AbsTask], args: argparse.Namespace, token_dir: str, tokens
     return Weights.from_training(average, args, tokens) if average else None
 
 
+def _save(trained: Weights, path: Path, plugin_edits: dict[str, str] | None) -> None:
+    remove(path.with_name(EDITS_FILE))
+    if plugin_edits:
+        write_json(path.with_name(EDITS_FILE), plugin_edits)
+    trained.write(path)
+
+
 def _write_lm_data(path: Path, sentences: Iterable[str], tokens: Tokens) -> tuple[list, list[str]]:
     """Returns the values of ESPnet's data and shape arguments."""
     encoded = dict(enumerate(piece for each in sentences for piece in batched(tokens.encode(each), LM_PIECE_TOKENS)))
@@ -101,6 +108,7 @@ def lm_job(
     train_texts: list[str],
     valid_text: str,
     more_text: str | None,
+    plugin_edits: dict[str, str] | None = None,
 ) -> None:
     tokens = Tokens.load(Path(token_dir), token_type)
     args = prepare_training(TokenLMTask, setup, data, Path(weights))
@@ -114,7 +122,7 @@ def lm_job(
         folder / "valid.ids", read_table(Path(valid_text)).values(), tokens
     )
     if trained := _train(TokenLMTask, args, token_dir, tokens, ngpu):
-        trained.write(Path(weights))
+        _save(trained, Path(weights), plugin_edits)
 
 
 def train_network(
@@ -134,7 +142,4 @@ def train_network(
     vars(args).update(data_arguments, token_dir=token_dir, init_from=start)
     if trained := _train(task, args, token_dir, tokens, ngpu):
         write_json(Path(weights).with_name("crop.json"), read_json(Path(args.train_crops[0]) / "settings.json"))
-        remove(Path(weights).with_name(EDITS_FILE))
-        if plugin_edits:
-            write_json(Path(weights).with_name(EDITS_FILE), plugin_edits)
-        trained.write(Path(weights))
+        _save(trained, Path(weights), plugin_edits)
