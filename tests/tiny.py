@@ -12,6 +12,7 @@ import torch
 from espnet_ext.augment.manifest import list_examples, write_manifest
 from espnet_ext.datadir.utterance import Utterance, Word
 from espnet_ext.files import write_json
+from espnet_ext.inference.model import Clip
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.store import writing_shard
@@ -73,6 +74,11 @@ def draw(sentence):
         top = 4 + 16 * WORDS.index(word)
         pictures[1:-1, top : top + 8] = 220
     return Lips(np.concatenate(frames), np.ones(len(frames) * WORD_FRAMES, bool))
+
+
+def encode(model, lips, samples=None):
+    """A loaded model's encoder output for one clip."""
+    return model.encode([Clip(samples, lips)])[0].frames
 
 
 def build(task=VSRTask, tokens=TOKENS, **changes):

@@ -3,13 +3,16 @@
 from pathlib import Path
 
 import torch
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 
 from espnet_ext.config import merged
+from espnet_ext.inference.model import Clip, Context
 from espnet_ext.inference.packed import WhisperDescription
+from espnet_ext.inference.whisper.model import WhisperModel
 from espnet_ext.inference.whisper.packing import pack_trained, pack_whisper
 from espnet_ext.models.whisper_parts import WhisperParts
 from espnet_ext.nets.whisper.untrained import own_tokens
+from espnet_ext.slides.slide import Slide
+from espnet_ext.slides.supplied import SlideTexts
 from espnet_ext.tasks.arguments import parse_arguments
 from espnet_ext.tasks.whisper import WhisperTask
 from tests import tiny, tiny_av
@@ -59,9 +62,21 @@ def trained_weights(packed):
     return torch.load(packed.with_name("train") / "latest.pth", weights_only=True)
 
 
-def load(packed):
-    return WhisperRecogniser.load(packed, "cpu", "float32", beam_size=1)
+def load(packed, device="cpu", **search):
+    return WhisperModel.load(packed, device, {"precision": "float32", "beam_size": 1, "lines_are_terms": True} | search)
 
 
-def clip(sentence, heard=True, **more):
-    return Clip(tiny_av.sound(sentence) * kv, tiny.draw(sentence), **more)
+def clip(sentence):
+    return Clip(tiny_av.sound(sentence), tiny.draw(sentence))
+
+
+def showing(*terms):
+    return Context(slide=SlideTexts(Slide(terms)))
+
+
+def texts(model, clips, contexts=()):
+    return [best.text for (best,) in model.decode(clips, contexts)]
+
+
+def log_probs(model, clips, contexts=()):
+    return [best.scores["decoder"] for (best,) in model.decode(clips, contexts)]

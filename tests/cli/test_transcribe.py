@@ -2,14 +2,12 @@ import json
 from unittest.mock import patch
 
 import pytest
-from espnet_ext.inference.recogniser import Networks, Recogniser
-from espnet_ext.talk.sentence_reader import SentenceReader
 
 from espnet_ext.cli.main import INTERRUPTED, main
+from espnet_ext.inference.model import Hypothesis
+from espnet_ext.inference.networks import LipReaderModel
 from espnet_ext.media.mux import write_mp4
-from espnet_ext.scoring.transcripts import Transcript
-from espnet_ext.talk.passage import Passage
-from espnet_ext.talk.transcriber import Transcriber
+from espnet_ext.talk import transcriber
 from tests import tiny
 from tests.inference.test_packed import GOLDEN
 
@@ -33,9 +31,9 @@ def test_a_line_for_each_file(videos, capsys):
 
 @pytest.mark.parametrize("option", ["fast", "greedy_ctc"])
 def test_a_quicker_search_reads_the_same_and_the_speed_is_told(videos, capsys, caplog, option):
-    with patch.object(Networks, "search", autospec=True, side_effect=Networks.search) as search:
+    with patch.object(LipReaderModel, "search", autospec=True, side_effect=LipReaderModel.search) as search:
         assert main(["transcribe", "one.mp4", *MODEL, f"--{option}"]) == 0
-    assert getattr(search.call_args.args[2], option)
+    assert getattr(search.call_args.args[0].settings, option)
     printed = capsys.readouterr()
     assert printed.out == "one red green\n"
     assert "Read 0.4 s, real-time factor" in printed.err + caplog.text
@@ -44,7 +42,7 @@ def test_a_quicker_search_reads_the_same_and_the_speed_is_told(videos, capsys, c
 def test_a_bad_file_keeps_its_row_and_the_rest_go_on(videos):
     assert main(["transcribe", "empty.mp4", "one.mp4", *MODEL, "--format", "json", "-o", "out.json"]) == 1
     bad, good = json.loads((videos / "out.json").read_text())
-    assert (bad["id"], bad["text"], good) == ("empty", "", {"id": "one", "text": "red green"})
+    assert (bad["id"], bad["text"], good["id"], good["text"]) == ("empty", "", "one", "red green")
     assert "empty.mp4 is empty" in bad["error"]
 
 
@@ -56,10 +54,10 @@ def test_a_bad_file_keeps_its_row_and_the_rest_go_on(videos):
         (["-o", "one.mp4", "empty.mp4", *MODEL], "one.mp4 already exists"),
         (["one.mp4", "--landmarks", "typo.npy", *MODEL], "typo.npy is missing"),
         (["one.mp4", "--terms", "typo.txt"], "typo.txt is missing"),
-        (["one.mp4", "--terms", "empty.mp4", *MODEL], "are for a Whisper"),
+        (["one.mp4", "--terms", "empty.mp4", *MODEL], "takes no slides or terms"),
         (["one.mp4", "--track", "0"], "counts from 1"),
         (["one.mp4", "--model", "."], "is not a packed model"),
-        (["one.mp4", "--streams", "audio", *MODEL], "This model reads only lips"),
+        (["one.mp4", "--streams", "audio", *MODEL], "cannot read audio: its choice of streams is video"),
         (["one.mp4", "--no-mouth", *MODEL], "No face found"),
     ],
 )
@@ -77,14 +75,11 @@ def test_only_its_own_unchanged_output_is_replaced_and_only_by_text(videos, outp
     assert transcribe("one.mp4", "-o", output) == transcribe("one.mp4", "-o", output) == 0
     written = (videos / output).read_text()
     assert transcribe("typo.mp4", "-o", output) == 1
-    with (
-        patch.object(Recogniser, "read", return_value=Transcript("")),
-        patch.object(SentenceReader, "read", return_value=Passage([])),
-    ):
+    with patch.object(LipReaderModel, "search", return_value=[[Hypothesis("")]]):
         assert transcribe("one.mp4", "-o", output) == 1
     assert (videos / output).read_text() == written and "red green" in written
     (videos / output).write_text(corrected := written.replace("red", "read"))
-    with patch.object(Transcriber, "load") as load:
+    with patch.object(transcriber, "load") as load:
         assert transcribe("one.mp4", "-o", output) == 1
     assert (videos / output).read_text() == corrected and not load.called
 
@@ -101,7 +96,7 @@ def test_a_batch_with_a_bad_file_replaces_only_what_it_has_again(videos, capsys)
 
 def test_a_folder_gets_a_file_for_each_recording_which_is_redone_when_that_changes(videos):
     assert transcribe("one.mp4", "-o", "out/") == 0
-    with patch.object(Transcriber, "load") as load:
+    with patch.object(transcriber, "load") as load:
         assert transcribe("one.mp4", "-o", "out") == 0
     assert (videos / "out/one.txt").read_text() == "one red green\n" and not load.called
     (videos / "讲座 'two'.mp4").replace("one.mp4")
@@ -111,7 +106,7 @@ def test_a_folder_gets_a_file_for_each_recording_which_is_redone_when_that_chang
 
 def test_an_interrupted_batch_keeps_its_finished_clips(videos):
     words = ["one.mp4", "讲座 'two'.mp4", "-o", "out.txt"]
-    with patch.object(Recogniser, "read", side_effect=[Transcript("first"), KeyboardInterrupt]):
+    with patch.object(LipReaderModel, "search", side_effect=[[[Hypothesis("first")]], KeyboardInterrupt]):
         assert transcribe(*words) == INTERRUPTED
     assert transcribe(*words) == 0
     assert (videos / "out.txt").read_text() == "one first\n讲座_'two' green blue\n"

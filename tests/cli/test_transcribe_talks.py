@@ -13,11 +13,10 @@ import pytest
 import soundfile
 import torch
 import webvtt
-from espnet_ext.corpora.piper_voice import PiperVoice
-from espnet_ext.talk.whisper_reader import WhisperReader
 from PIL import Image, ImageDraw, ImageFont
 
 from espnet_ext.cli.main import main
+from espnet_ext.corpora.generated.piper_voice import PiperVoice
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
 from espnet_ext.inference.packed import WhisperDescription
@@ -25,6 +24,7 @@ from espnet_ext.inference.whisper.packing import pack_whisper
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.nets.whisper.folders import whisper_folder
 from espnet_ext.talk.passage import Passage
+from espnet_ext.talk.reader import Reader
 from espnet_ext.tasks.whisper_weights import read_parts
 from espnet_ext.text.normalise import HAN
 from tests import tiny
@@ -137,11 +137,11 @@ from espnet_ext.cli.main import main
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
 from espnet_ext.talk.passage import Passage
-from espnet_ext.talk.whisper_reader import WhisperReader
-read = WhisperReader.read
+from espnet_ext.talk.reader import Reader
+read = Reader.read
 def read_or_die(self, excerpt, *rest):
     return os.kill(os.getpid(), 9) if excerpt.start > 500 else read(self, excerpt, *rest)
-WhisperReader.read = read_or_die
+Reader.read = read_or_die
 main(sys.argv[1:])
 """
 
@@ -150,7 +150,7 @@ def test_a_killed_run_goes_on_where_it_stopped(here):
     words = ["transcribe", "talk.mp4", *WHISPER, "--slides", "none", "-o", "talk.srt"]
     assert subprocess.run([sys.executable, "-c", KILLED_IN_THE_SECOND_WINDOW, *words]).returncode == -signal.SIGKILL
     assert journals(here) and not (here / "talk.srt").exists()
-    with patch.object(WhisperReader, "read", autospec=True, side_effect=WhisperReader.read) as read:
+    with patch.object(Reader, "read", autospec=True, side_effect=Reader.read) as read:
         assert main(words) == 0
     assert read.call_count == 1 and not journals(here)
     cues = webvtt.from_srt(str(here / "talk.srt"))
@@ -161,9 +161,9 @@ def test_a_killed_run_goes_on_where_it_stopped(here):
 def test_a_recording_that_fails_on_the_way_keeps_its_progress(here):
     words = ["transcribe", "talk.flac", *WHISPER, "--language", "en", "--format", "srt", "-o", "subtitles/"]
     first = Passage([Word(" one", 1, 2), Word(" two", 2, 3)])
-    with patch.object(WhisperReader, "read", side_effect=[first, ClipError("The drive is gone.")]):
+    with patch.object(Reader, "read", side_effect=[first, ClipError("The drive is gone.")]):
         assert main(words) == 1
-    with patch.object(WhisperReader, "read", side_effect=[Passage([Word("three", 1, 2)])]):
+    with patch.object(Reader, "read", side_effect=[Passage([Word("three", 1, 2)])]):
         assert main(words) == 0
     assert [cue.text for cue in webvtt.from_srt(str(here / "subtitles/talk.srt"))] == ["one two", "three"]
 
@@ -212,10 +212,10 @@ def test_with_no_model_it_chooses_one_and_says_so(here, caplog, capsys):
         (["talk.mp4", "music.flac", "-o", "all.srt"], "-o FOLDER"),
         (["talk.mp4", "--slides", "typo.pdf"], "typo.pdf is missing"),
         (["talk.mp4", "--slides", "slide.png", "-o", "slide.png"], "would destroy an input"),
-        (["talk.mp4", "--fast", *WHISPER], "--beam_size 1"),
+        (["talk.mp4", "--fast", *WHISPER], "has no fast. Its settings are beam_size"),
         (["talk.mp4", "--language", "klingon", *WHISPER], "klingon"),
-        (["talk.mp4", "--streams", "video", *WHISPER], "reads no lips"),
-        (["talk.mp4", "--slides", "slide.png", "--model", str(GOLDEN / "version_1")], "are for a Whisper"),
+        (["talk.mp4", "--streams", "video", *WHISPER], "cannot read video"),
+        (["talk.mp4", "--slides", "slide.png", "--model", str(GOLDEN / "version_1")], "takes no slides"),
         (["talk.flac", "--format", "srt", "--model", str(GOLDEN / "version_1")], "has no video stream"),
     ],
 )

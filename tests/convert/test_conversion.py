@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 from espnet2.asr.encoder.avhubert_encoder import ResEncoder
-from espnet_ext.inference.recogniser import Recogniser
 from omegaconf import DictConfig
 
+from espnet_ext import Clip, load
 from espnet_ext.cli.main import main
 from espnet_ext.config import read_yaml
 from espnet_ext.convert.layout import Layout, Sizes
@@ -83,18 +83,18 @@ def test_a_converted_model_computes_what_the_release_does(release, units, conver
     assert ("only trains with: r_decoder.embed.0.weight, " in said and f"{dropped - 3} more" in said) == reverse
     assert f"settings of {name}." in said
 
-    recogniser, theirs, lips = Recogniser.load("model", "cpu"), Network(weights, layout), random_lips()
-    model, search = recogniser.networks.model, recogniser.description.search
-    assert recogniser.description.crop.smoothing_frames == smoothing
+    reader, theirs, lips = load("model", "cpu").model, Network(weights, layout), random_lips()
+    model, search = reader.network, reader.settings
+    assert reader.capabilities.crop.smoothing_frames == smoothing
     assert (search.beam_size, search.ctc_weight, search.lm_weight, search.penalty) == (40, ctc_weight, 0, 0)
-    encoded, expected = recogniser.networks.encode(lips), theirs.encode(lips.frames[:, 8:104, 8:104])
+    encoded, expected = reader.encode([Clip(lips=lips)])[0].frames, theirs.encode(lips.frames[:, 8:104, 8:104])
     torch.testing.assert_close(encoded, expected, atol=2e-4, rtol=0)
     torch.testing.assert_close(model.ctc.log_softmax(encoded[None])[0], theirs.ctc(expected), atol=2e-4, rtol=0)
     prefix = [len(symbols) - 1, 5, 2, 2, 7]
     logits = model.decoder(encoded[None], torch.tensor([9]), torch.tensor([prefix]), torch.tensor([5]))[0][0]
     torch.testing.assert_close(logits.log_softmax(dim=-1), theirs.decode(expected, prefix), atol=2e-4, rtol=0)
 
-    tokens, score = Search(model, None)([encoded], search)[0][0]
+    tokens, score = Search(model, None)([encoded], search)[0][0][:2]
     assert score == pytest.approx(theirs.score(expected, tokens, ctc_weight), abs=1e-3)
 
 

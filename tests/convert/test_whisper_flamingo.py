@@ -5,9 +5,9 @@ import types
 
 import pytest
 import torch
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 from torch.nn import functional as F
 
+from espnet_ext import Clip, load
 from espnet_ext.cli.main import main
 from espnet_ext.convert.whisper_flamingo import _original_name
 from espnet_ext.inference.packed import read_whisper
@@ -145,10 +145,10 @@ def test_a_converted_model_computes_what_the_release_does(video_start, has_scale
     description = read_whisper(tmp_path / "model")
     assert (description.crop is not None, description.search.beam_size) == (bool(video_start), 15)
 
-    recogniser = WhisperRecogniser.load(tmp_path / "model", device="cpu", precision="float32")
-    tokens, lips = recogniser.tokens, Lips(CROPS, torch.ones(FRAMES, dtype=bool).numpy()) if video_start else None
+    model = load(tmp_path / "model", "cpu", precision="float32").model
+    tokens, lips = model.tokens, Lips(CROPS, torch.ones(FRAMES, dtype=bool).numpy()) if video_start else None
     start, text = tokens.start("en"), tokens.encode(" bin blue")
-    [ours] = score(recogniser.engine, recogniser.encode_kv([Clip(SAMPLES, lips)]), 0, start, [text])
+    [ours] = score(model.engine, model.encode([Clip(SAMPLES, lips)])[0], 0, start, [text])
     theirs = released_log_probs(weights, video_start, [*start, *text, tokens.end])
     assert ours == pytest.approx(theirs[len(start) - 1 :], abs=1e-4)
 

@@ -6,8 +6,8 @@ from random import Random
 
 import numpy as np
 import pytest
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 
+from espnet_ext import load
 from espnet_ext.corpora.generated import spoken_terms
 from espnet_ext.corpora.generated.piper_voice import PiperVoice
 from espnet_ext.corpora.generated.term_sentences import vocabulary, write_script
@@ -65,8 +65,8 @@ def test_whisper_understands_the_voice_which_always_sounds_the_same():
     voice, text = PiperVoice(), "Today we look at three small flowers."
     sound = voice.speak(text)
     assert np.array_equal(sound, voice.speak(text))
-    (kv,) = WhisperRecogniser.load("openai/whisper-tiny", "cpu", beam_size=1).transcribe([Clip(sound)], "en")
-    assert words(kv) >= {"today", "we", "look", "small", "flowers"}
+    heard = load("openai/whisper-tiny", "cpu", "en", beam_size=1).transcribe(sound).text
+    assert words(heard) >= {"today", "we", "look", "small", "flowers"}
 
 
 def test_without_piper_the_message_says_what_to_install(monkeypatch):

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
+from espnet_ext import load
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
-from espnet_ext.inference.recogniser import Recogniser
 from tests.pipeline.work import wait_until
 from tests.recipes.running import ENVIRONMENT, command, results, run
 
@@ -30,9 +30,9 @@ def run_with_a_kill(recipe, training, folder):
 
 
 def assert_reads_the_same_on_a_cpu(expdir, packed, transcripts):
-    recogniser, decoded = Recogniser.load(expdir / packed, "cpu"), read_table(expdir / transcripts)
+    transcriber, decoded = load(expdir / packed, "cpu"), read_table(expdir / transcripts)
     for utterance in read_folder(expdir / "data/test")[::6]:
-        assert recogniser.transcribe(utterance.video) == decoded[utterance.id]
+        assert transcriber.transcribe(utterance.video).text == decoded[utterance.id]
 
 
 def test_lip_reading(tmp_path):

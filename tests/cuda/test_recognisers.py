@@ -3,19 +3,17 @@
 import numpy as np
 import pytest
 import torch
-from espnet_ext.inference.recogniser import Recogniser
-from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
-from espnet_ext.talk.sentence_reader import SentenceReader
-from espnet_ext.talk.whisper_reader import WhisperReader
 
+import espnet_ext
 from espnet_ext.cli.main import main
 from espnet_ext.media.mux import write_mp4_with_sound
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.talk.excerpt import Excerpt
+from espnet_ext.talk.reader import Reader
 from tests import tiny, tiny_av
 from tests.cuda.closeness import assert_close
 from tests.inference.test_packed import GOLDEN
-from tests.tiny_whisper_training import clip
+from tests.tiny_whisper_training import clip, load, showing
 
 pytestmark = pytest.mark.cuda
 
@@ -24,7 +22,7 @@ WHISPER = GOLDEN / "whisper_version_1"
 
 @pytest.mark.parametrize(("model", "sound"), [("version_1", ()), ("avsr_version_1", (tiny_av.sound("red green"),))])
 def test_a_stored_model_goes_to_the_gpu_and_encodes_as_it_did(model, sound):
-    encoded = Recogniser.load(GOLDEN / model).networks.encode(tiny.draw("red green"), *sound)
+    encoded = tiny.encode(espnet_ext.load(GOLDEN / model).model, tiny.draw("red green"), *sound)
     assert_close(encoded, torch.from_numpy(np.load(GOLDEN / f"{model}.npy")))
 
 
@@ -49,25 +47,18 @@ def test_the_command_reads_a_file(tmp_path, capsys, model, streams, said, search
 
 @pytest.mark.parametrize("precision", ["float32", "float16", "bfloat16"])
 def test_a_stored_whisper_reads_lips_and_terms_as_it_did(precision):
-    recogniser = WhisperRecogniser.load(WHISPER, precision=precision, beam_size=1)
-    clips = [clip("red green", terms=["green", "blue"]), clip("green blue")._replace(lips=None)]
-    assert recogniser.engine.device.type == "cuda"
-    assert recogniser.transcribe(clips)[0] == "red green"
-    assert recogniser.decode(clips)[0][0].log_probs == pytest.approx(np.load(WHISPER.with_suffix(".npy")), abs=0.05)
+    model = load(WHISPER, None, precision=precision)
+    clips = [clip("red green"), clip("green blue")._replace(lips=None)]
+    (best,), _ = model.decode(clips, [showing("green", "blue"), showing()])
+    assert (model.engine.device.type, best.text) == ("cuda", "red green")
+    assert best.scores["decoder"] == pytest.approx(np.load(WHISPER.with_suffix(".npy")).sum(), abs=0.1)
 
 
-def whisper_reader(device):
-    return WhisperReader(WhisperRecogniser.load(WHISPER, device), WHISPER, None, None)
-
-
-def sentence_reader(device):
-    return SentenceReader(Recogniser.load(GOLDEN / "avsr_version_1", device), GOLDEN / "avsr_version_1", None)
-
-
-@pytest.mark.parametrize("reader", [whisper_reader, sentence_reader])
-def test_a_part_of_a_talk_gets_its_words_and_their_times(reader):
+@pytest.mark.parametrize("model", [WHISPER, GOLDEN / "avsr_version_1"], ids=["whisper", "avsr"])
+def test_a_part_of_a_talk_gets_its_words_and_their_times(model):
+    readers = (Reader(espnet_ext.load(model, device).model) for device in ("cuda", "cpu"))
     excerpt = Excerpt(0, 2 * tiny.WORD_FRAMES, tiny_av.sound("red green"), tiny.draw("red green"))
     glossary = Glossary({"1": ["Greene", "Bluetooth"]})
-    found, expected = (reader(device).read(excerpt, glossary, "en").words for device in ("cuda", "cpu"))
+    found, expected = (reader.read(excerpt, glossary, "en").words for reader in readers)
     assert len(found) == 2
     assert found == [pytest.approx(word, abs=0.05) for word in expected]

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from espnet_ext.inference.recogniser import Recogniser
+from espnet_ext import load
 from espnet_ext.inference.search.joint import Search
 from tests import tiny
 from tests.inference.search.test_against_espnet import SEARCH, assert_same, build, build_lm, encoded
@@ -18,7 +18,8 @@ def assert_finds_what_the_cpu_finds(model, lm, lengths, settings):
     on_gpu = Search(*(copy.deepcopy(each).cuda() for each in (model, lm)))
     found = on_gpu([frames.cuda() for frames in encoded(lengths)], settings)
     assert all(expected)
-    assert found == [[(tokens, pytest.approx(score, abs=2e-3)) for tokens, score in nbest] for nbest in expected]
+    for ours, theirs in zip(found, expected, strict=True):
+        assert [each[:2] for each in ours] == [(each.tokens, pytest.approx(each.score, abs=2e-3)) for each in theirs]
 
 
 @pytest.mark.parametrize(
@@ -59,10 +60,10 @@ def test_the_search_is_espnets_on_a_gpu_too():
 def test_the_fast_search_reads_the_same_in_bfloat16_as_in_int8():
     best = {}
     for device, settings in (("cpu", EXACT), ("cpu", FAST), ("cuda", FAST)):
-        networks = Recogniser.load(GOLDEN, device).networks
-        frames = [networks.encode(tiny.draw(sentence)) for sentence in tiny.SENTENCES]
+        model = load(GOLDEN, device).model
+        frames = [tiny.encode(model, tiny.draw(sentence)) for sentence in tiny.SENTENCES]
         assert frames[0].device.type == device
-        best[device, settings.fast] = [nbest[0] for nbest in networks.beam_search(frames, settings)]
+        best[device, settings.fast] = [nbest[0][:2] for nbest in model.beam_search(frames, settings)]
     expected = [(tokens, pytest.approx(score, abs=0.1)) for tokens, score in best["cpu", False]]
     assert best["cuda", True] == expected
     assert best["cpu", True] == expected

@@ -8,7 +8,17 @@ from espnet_ext.tasks.whisper import WhisperTask
 from tests import tiny, tiny_av
 from tests.cuda.closeness import assert_same_step
 from tests.tiny_whisper import open_gates
-from tests.tiny_whisper_training import LIP_READER, LIPS, arguments, clip, load, train, trained_weights, write_start
+from tests.tiny_whisper_training import (
+    LIP_READER,
+    LIPS,
+    arguments,
+    clip,
+    load,
+    texts,
+    train,
+    trained_weights,
+    write_start,
+)
 
 pytestmark = pytest.mark.cuda
 
@@ -42,7 +52,7 @@ def test_a_step(corpus, start, tmp_path, phase, precision):
 
 def test_what_a_gpu_learns_is_read_on_a_cpu(corpus, start, tmp_path):
     packed = train(corpus, start, tmp_path, **ON_GPU, num_iters_per_epoch=150, optim_conf={"lr": 0.004})
-    assert load(packed).transcribe([clip(sentence) for sentence in tiny.SENTENCES]) == tiny.SENTENCES
+    assert texts(load(packed), [clip(sentence) for sentence in tiny.SENTENCES]) == tiny.SENTENCES
 
 
 @pytest.mark.parametrize("phase", PHASES)

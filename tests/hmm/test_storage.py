@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from espnet_ext.errors import UserError
-from espnet_ext.hmm.decoder import SearchSettings, stream_scores
+from espnet_ext.hmm.decoder import Decoder, SearchSettings, stream_scores
 from espnet_ext.hmm.features import STREAMS, FeatureSettings, observe
 from espnet_ext.hmm.fmpe import Fmpe
+from espnet_ext.hmm.graph import compile_graph
 from espnet_ext.hmm.packed import Description, PackedHmm
 from espnet_ext.hmm.reliability import CUES, WeightEstimator
 from espnet_ext.hmm.storage import read_arrays, read_estimator, read_model, write_arrays, write_estimator, write_model
@@ -19,6 +20,11 @@ FEATURES = FeatureSettings(cepstra=4, view=View(crop=64, scale=0.25, colour=Fals
 ESTIMATOR = WeightEstimator(
     np.zeros(CUES), np.ones(CUES), np.linspace(0, 0.1, 2 * CUES + 2).reshape(-1, 2), np.array(0.9)
 )
+
+
+def decoder(packed):
+    graph = compile_graph(packed.grammar, packed.lexicon, packed.model.tree)
+    return Decoder(packed.model, graph, packed.description.search, packed.estimator)
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +55,11 @@ def test_a_packed_model_decodes_as_before(model, tmp_path):
             for stream, own in narrow.items()
         }
         scores = [
-            each.decoder().joint(observations, stream_scores(each.model, observations)) for each in (before, after)
+            decoder(each).joint(observations, stream_scores(each.model, observations)) for each in (before, after)
         ]
         np.testing.assert_array_equal(*scores)
-        assert after.decoder().best(scores[1]).words() == before.decoder().best(scores[0]).words()
-        assert after.decoder().best(scores[1]).texts() == list(words)
+        assert decoder(after).best(scores[1]).words() == decoder(before).best(scores[0]).words()
+        assert decoder(after).best(scores[1]).texts() == list(words)
 
 
 def put(place, value):

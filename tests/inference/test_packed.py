@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 import torch
 
+from espnet_ext import Clip, load
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.files import read_json, write_json
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.lips.clip import Lips
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.tasks.weights import Weights
@@ -33,12 +33,12 @@ def rewrite(path, **changes):
 
 
 def test_a_stored_model_reads_as_it_did(tmp_path):
-    recogniser = Recogniser.load(GOLDEN / "version_1")
-    assert [recogniser.read(tiny.draw(sentence)).text for sentence in tiny.SENTENCES] == tiny.SENTENCES
+    transcriber = load(GOLDEN / "version_1")
+    assert [transcriber.transcribe(tiny.draw(sentence).frames).text for sentence in tiny.SENTENCES] == tiny.SENTENCES
     expected = np.load(GOLDEN / "version_1.npy")
-    np.testing.assert_allclose(recogniser.networks.encode(tiny.draw("red green")).cpu(), expected, atol=2e-3)
+    np.testing.assert_allclose(tiny.encode(transcriber.model, tiny.draw("red green")).cpu(), expected, atol=2e-3)
     write_mp4(tiny.draw("green blue").frames, tmp_path / "clip.mp4")
-    assert recogniser.transcribe(tmp_path / "clip.mp4") == "green blue"
+    assert transcriber.transcribe(tmp_path / "clip.mp4").text == "green blue"
 
 
 @pytest.mark.parametrize("file", ["model.safetensors", "lm.safetensors"])
@@ -51,7 +51,7 @@ def test_weights_that_do_not_fit_are_refused_by_name(model, file, fault):
         del tensors[name]
     rewrite(model / file, tensors=tensors)
     with pytest.raises(UserError, match=f"{file} {fault} {name}"):
-        Recogniser.load(model)
+        load(model)
 
 
 def test_reordered_tokens_are_refused(model):
@@ -59,23 +59,23 @@ def test_reordered_tokens_are_refused(model):
     reordered = Tokens("word", (blank, unknown, *words[::-1], mark))
     rewrite(model / "lm.safetensors", tokens_digest=reordered.digest)
     with pytest.raises(UserError, match="lm.safetensors was trained with other tokens"):
-        Recogniser.load(model)
+        load(model)
     reordered.save(model)
     with pytest.raises(UserError, match="model.safetensors was trained with other tokens"):
-        Recogniser.load(model)
+        load(model)
 
 
 def test_a_token_list_saved_on_windows_still_fits(model):
     tokens = model / "tokens.txt"
     tokens.write_bytes(b"\xef\xbb\xbf" + tokens.read_bytes().replace(b"\n", b"\r\n"))
-    assert Recogniser.load(model).read(tiny.draw("red")).text == "red"
+    assert load(model).transcribe(tiny.draw("red").frames).text == "red"
 
 
 @pytest.mark.parametrize("key", ["format_version", "geometry_version"])
 def test_a_later_format_is_refused(model, key):
     write_json(model / "model.json", read_json(model / "model.json") | {key: 99})
     with pytest.raises(UserError, match=f"{key} 99"):
-        Recogniser.load(model)
+        load(model)
 
 
 @pytest.mark.parametrize("file", ["model.json", "model.safetensors", "lm.safetensors", "tokens.txt"])
@@ -86,7 +86,7 @@ def test_a_missing_or_cut_file_is_refused(model, file, kept):
     if kept is not None:
         (model / file).write_bytes(content[: int(kept * len(content))])
     with pytest.raises(UserError, match=str(model)):
-        Recogniser.load(model)
+        load(model)
 
 
 @pytest.mark.parametrize(
@@ -96,22 +96,22 @@ def test_a_model_cannot_ask_for_parts_that_load_other_files(model, change):
     weights = model / "model.safetensors"
     rewrite(weights, architecture=Weights.read(weights).architecture | change)
     with pytest.raises(UserError, match=next(iter(change))):
-        Recogniser.load(model)
+        load(model)
 
 
 def test_crops_of_a_narrower_view_are_refused(model):
     lips = tiny.draw("red")
     with pytest.raises(UserError, match="48 px field of view"):
-        Recogniser.load(model).read(Lips(lips.frames[:, :32, :32], lips.face_found))
+        load(model).transcribe(lips.frames[:, :32, :32])
 
 
-def test_a_whole_lecture_is_refused(model):
+def test_a_whole_lecture_is_refused_as_one_clip(model):
     frames = np.broadcast_to(np.uint8(0), (10_001, 48, 48, 3))
     with pytest.raises(ClipError, match="longer than 400 s"):
-        Recogniser.load(model).read(Lips(frames, np.ones(len(frames), bool)))
+        load(model).model.decode([Clip(lips=Lips(frames, np.ones(len(frames), bool)))])
 
 
 def test_a_missing_gpu_is_named(model, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(UserError, match="no GPU"):
-        Recogniser.load(model, "cuda")
+        load(model, "cuda")

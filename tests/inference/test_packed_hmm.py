@@ -12,16 +12,16 @@ import numpy as np
 import pytest
 import soundfile
 import webvtt
-from espnet_ext.corpora.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
-from espnet_ext.inference.hmm_recogniser import HmmRecogniser
 
+from espnet_ext import Clip, ClipError, load
 from espnet_ext.cli.main import main
+from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, draw_frames, synthesise_voice, time_sentence
 from espnet_ext.errors import UserError
-from espnet_ext.hmm.decoder import stream_scores
+from espnet_ext.hmm.decoder import Decoder, stream_scores
 from espnet_ext.hmm.features import observe
+from espnet_ext.hmm.graph import compile_graph
 from espnet_ext.hmm.packed import PackedHmm
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
-from espnet_ext.talk.transcriber import Transcriber
 
 GOLDEN = Path(__file__).parent / "golden/hmm_version_1"
 SAID = "map five show"
@@ -35,7 +35,9 @@ def likelihoods(folder):
     frames = settings.view.apply(random.integers(256, size=(6, 112, 112, 3), dtype=np.uint8))
     observations = observe(random.normal(0, 0.1, 6 * 640).astype(np.float32), frames, np.ones(6, bool), settings)
     by_stream = stream_scores(packed.model, observations)
-    return np.array([*by_stream.values(), packed.decoder().joint(observations, by_stream)], np.float32)[:, ::4]
+    graph = compile_graph(packed.grammar, packed.lexicon, packed.model.tree)
+    decoder = Decoder(packed.model, graph, packed.description.search, packed.estimator)
+    return np.array([*by_stream.values(), decoder.joint(observations, by_stream)], np.float32)[:, ::4]
 
 
 @pytest.fixture(scope="module")
@@ -99,9 +101,9 @@ def test_a_model_of_one_stream_refuses_the_other(transcribe, tmp_path):
     deaf = changed(tmp_path / "model", ["video"], search=search(audio_weight=0.0))
     assert transcribe("both.mp4", model=deaf).out == f"both {SAID}\n"
     for streams in ("audio", "both"):
-        assert "trained on video alone" in transcribe("both.mp4", "--streams", streams, model=deaf, status=1).err
-    with pytest.raises(UserError, match="trained on video alone"):
-        HmmRecogniser.load(deaf).read(None, np.ones(6400, np.float32))
+        assert "choice of streams is video" in transcribe("both.mp4", "--streams", streams, model=deaf, status=1).err
+    with pytest.raises(ClipError, match="has audio, and this model reads video"):
+        load(deaf).model.decode([Clip(np.ones(6400, np.float32))])
 
 
 def test_a_region_chooses_where_the_face_is_sought(transcribe):
@@ -124,15 +126,13 @@ def test_subtitles(transcribe, name):
 
 
 def test_the_python_calls(clips):
-    from espnet_ext.inference.recogniser import Recogniser
-
-    assert Recogniser.load(GOLDEN, audio_weight=0.5).transcribe(clips / "both.mp4") == SAID
-    assert Recogniser.load(GOLDEN, audio_weight=1).recognise(clips / "both.mp4").streams == "audio"
-    assert Recogniser.load(GOLDEN, penalty=-1e4).transcribe(clips / "sound.wav") != SAID
-    with Transcriber.load(GOLDEN, streams="audio") as transcriber:
+    assert load(GOLDEN, audio_weight=0.5).transcribe(clips / "both.mp4").text == SAID
+    assert load(GOLDEN, audio_weight=1).transcribe(clips / "both.mp4").streams == "audio"
+    assert load(GOLDEN, penalty=-1e4).transcribe(clips / "sound.wav").text != SAID
+    with load(GOLDEN, streams="audio") as transcriber:
         assert transcriber.transcribe(clips / "both.mp4").text == SAID
-    with pytest.raises(UserError, match="beam_size: unknown key"):
-        Recogniser.load(GOLDEN, beam_size=3)
+    with pytest.raises(UserError, match="has no beam_size. Its settings are audio_weight"):
+        load(GOLDEN, beam_size=3)
 
 
 def test_an_archive_holds_all_of_it(transcribe, tmp_path):
@@ -149,11 +149,11 @@ def test_a_clip_is_read_without_torch(clips):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--beam_size 3", "is an HMM"),
-        ("--fast", "is an HMM"),
-        ("--greedy_ctc", "is an HMM"),
+        ("--beam_size 3", "has no beam_size"),
+        ("--fast", "has no fast"),
+        ("--greedy_ctc", "has no greedy_ctc"),
         ("--device cuda", "runs on the CPU"),
-        ("--language en", "are for a Whisper"),
+        ("--language en", "Leave out --language"),
     ],
 )
 def test_an_option_that_means_nothing_to_it_is_refused(transcribe, words, message):
@@ -165,7 +165,7 @@ def test_it_is_no_start_for_a_network(tmp_path, capsys):
     from espnet_ext.systems.whisper.models import locate_whisper
 
     for read in (read_description, read_start, locate_whisper):
-        with pytest.raises(UserError, match="is an HMM, and this needs"):
+        with pytest.raises(UserError, match="a model of the task hmm"):
             read(GOLDEN)
     for given in (GOLDEN, GOLDEN / "model.safetensors"):
         assert main(["convert", str(given), "-o", str(tmp_path / "out")]) == 1

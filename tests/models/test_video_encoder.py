@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from espnet_ext.inference.recogniser import Recogniser
+from espnet_ext import load
 from espnet_ext.lips.clip import Lips
 from espnet_ext.models.streams import Streams, pad_batch, prepare
 from espnet_ext.tasks.video_encoder import build_video_encoder, load_video_encoder
@@ -13,10 +13,10 @@ from tests.tiny_whisper_training import AV_HUBERT, LIP_READER
 
 @pytest.mark.parametrize("folder", [AV_HUBERT, LIP_READER])
 def test_the_features_are_those_of_the_whole_model_even_in_training(folder):
-    networks, lips = Recogniser.load(folder, "cpu").networks, tiny.draw("red green")
+    model, lips = load(folder, "cpu").model, tiny.draw("red green")
     if folder == AV_HUBERT:
-        networks.model.prompts = None
-    assert torch.allclose(load_video_encoder(folder).train().read(lips), networks.encode(lips), atol=1e-5)
+        model.network.prompts = None
+    assert torch.allclose(load_video_encoder(folder).train().read(lips), tiny.encode(model, lips), atol=1e-5)
 
 
 @pytest.mark.parametrize("folder", [AV_HUBERT, LIP_READER])

@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from espnet_ext import load
+from espnet_ext.cli.main import main
+from espnet_ext.datadir.folder import read_folder
+from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json, write_text
 from espnet_ext.pipeline.local import LocalJobs
 
@@ -58,3 +62,13 @@ def own_recipe(folder, recipe, cmd_sh):
 def results(expdir, name):
     """A set's rows by system."""
     return {row["system"]: row for row in read_json(expdir / "results.json") if row["set"] == name}
+
+
+def assert_reads_as_the_recipe(model, data, transcripts, output, streams=None, every=1):
+    """``avsr decode`` on the whole folder, and ``load().transcribe()`` on every so many of its files."""
+    expected, words = read_table(transcripts), ["--streams", streams] if streams else []
+    assert main(["decode", str(data), "--model", str(model), "-o", str(output), "--nbest", "2", *words]) == 0
+    assert read_table(output / "text") == expected
+    transcriber = load(model, streams=streams)
+    for each in read_folder(data)[::every]:
+        assert transcriber.transcribe(each.video, each.slide).text == expected[each.id]

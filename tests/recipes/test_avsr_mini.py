@@ -6,8 +6,8 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
-from espnet_ext.inference.recogniser import Recogniser
 
+from espnet_ext import load
 from espnet_ext.augment.corruption import Streams as Undamaged
 from espnet_ext.augment.corruption import apply_damage
 from espnet_ext.augment.distorted_set import DistortedSet
@@ -17,15 +17,16 @@ from espnet_ext.cli.main import main
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
+from espnet_ext.inference.networks import Encoded
 from espnet_ext.lips.store import CropStore
 from espnet_ext.media.audio import read_sound
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
 from espnet_ext.media.video import read_pictures
 from espnet_ext.models.streams import Streams, true_reliability
 from espnet_ext.scoring.errors import score
-from espnet_ext.systems.avsr.decoding_jobs import shard_job
+from espnet_ext.systems.shared.shards import shard_job
 from espnet_ext.tasks.weights import Weights
-from tests.recipes.running import run
+from tests.recipes.running import assert_reads_as_the_recipe, run
 from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp"]
@@ -88,9 +89,8 @@ def test_a_row_pools_the_draws_and_its_interval_resamples_utterances(expdir):
     ("system", "phase"), [("audio", "adapt"), ("control", "control"), ("pcd", "pcd"), ("pcd_oracle", "pcd")]
 )
 def test_shared_and_batched_decoding_equals_each_clip_decoded_alone(expdir, system, phase):
-    recogniser = Recogniser.load(expdir / phase / "packed")
-    networks = recogniser.networks
-    clips = StoredClips(CropStore(expdir / "crops/test"), networks.view.apply)
+    model = load(expdir / phase / "packed").model
+    clips = StoredClips(CropStore(expdir / "crops/test"), model.view.apply)
     for condition in ("eta70_mu80", "babble_0db"):
         alone = {}
         for key, corruptions in DistortedSet.read(expdir / f"distortions/test/{condition}.jsonl").draws[2].items():
@@ -98,20 +98,22 @@ def test_shared_and_batched_decoding_equals_each_clip_decoded_alone(expdir, syst
                 Undamaged(clips.lips(key).frames, clips.samples(key)), corruptions, Sources(clips.donors)
             )
             frames, truth = None if system == "audio" else out.frames, true_reliability(corruptions, len(out.frames))
-            (encoded,) = networks.model.encode_clips([Streams(frames, out.samples, None, truth)], "oracle" in system)
-            alone[key] = networks.search([encoded.frames], recogniser.description.search)[0].text
+            (encoded,) = model.network.encode_clips([Streams(frames, out.samples, None, truth)], "oracle" in system)
+            alone[key] = model.search([Encoded(encoded.frames, len(out.frames) / 25)])[0][0].text
         assert alone == texts(expdir, condition, system, draw=2)
 
 
 def test_seven_jobs_in_another_order_give_what_one_gave(expdir, tmp_path):
-    arguments = read_json(expdir / ".jobs/decode/test.1.json")["arguments"]
-    whole = read_json(expdir / "decode/.shards/test/1.json")["texts"]
-    backwards, found = list(reversed(arguments["inputs"].items())), {key: {} for key in whole}
+    order = read_json(expdir / ".jobs/decode/test.1.json")["arguments"]["order"]
+    whole = read_json(expdir / "decode/.shards/test/1.json")["results"]
+    whole = {trial: {key: each[0] for key, each in own.items()} for trial, own in whole.items()}
+    backwards, found = list(reversed(order["inputs"].items())), {key: {} for key in whole}
     for job in range(7):
-        shard = tmp_path / f"{job}.json"
-        shard_job(**arguments | {"inputs": dict(backwards[job::7]), "shard": str(shard)})
-        for key, some in read_json(shard)["texts"].items():
-            found[key] |= some
+        shard, inputs = tmp_path / f"{job}.json", dict(backwards[job::7])
+        wanted = {trial: [key for key in keys if key in inputs] for trial, keys in order["wanted"].items()}
+        shard_job(order | {"inputs": inputs, "wanted": wanted}, str(shard))
+        for trial, some in read_json(shard)["results"].items():
+            found[trial] |= {key: each[0] for key, each in some.items()}
     assert found == whole
 
 
@@ -143,7 +145,7 @@ def test_other_noise_is_recorded_and_decodes_only_what_it_changes(expdir, copy, 
             assert (row, row["noise_hash"]) == (before[key], None)
     assert (copy / "log/train/adapt.log").read_text() == (expdir / "log/train/adapt.log").read_text()
     # 25 clips, two levels and two draws, for the five systems that hear.
-    assert (copy / "log/decode/test.1.log").read_text().rpartition("Decoded ")[2].startswith("500 inputs")
+    assert (copy / "log/decode/test.1.log").read_text().rpartition("Decoded ")[2].startswith("500 transcripts")
 
 
 def test_a_set_without_sound_is_read_from_its_lips(copy):
@@ -187,10 +189,16 @@ def test_the_report_has_the_results(expdir, tmp_path):
 
 
 def test_a_moved_model_reads_the_videos_as_the_recipe_did(expdir, tmp_path):
-    recogniser = Recogniser.load(shutil.copytree(expdir / "adapt/packed", tmp_path / "moved"))
-    for utterance in read_folder(expdir / "data/test")[::8]:
-        for streams, system in ((None, "av"), ("video", "video")):
-            assert recogniser.transcribe(utterance.video, streams) == texts(expdir, "clean", system)[utterance.id]
+    moved, data, decoded = (
+        shutil.copytree(expdir / "best", tmp_path / "moved"),
+        expdir / "data/test",
+        expdir / "decode/test",
+    )
+    system = {"adapt": "av"}.get(phase := (expdir / "best").resolve().parent.name, phase)
+    assert_reads_as_the_recipe(moved, data, decoded / f"clean/{system}.1.txt", tmp_path / "best", every=8)
+    assert_reads_as_the_recipe(
+        expdir / "adapt/packed", data, decoded / "clean/video.1.txt", tmp_path / "video", "video", 8
+    )
     assert not any(str(expdir.parent).encode() in file.read_bytes() for file in (tmp_path / "moved").iterdir())
 
 

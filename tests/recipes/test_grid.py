@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
+from espnet_ext import load
 from espnet_ext.config import read_yaml
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
-from espnet_ext.inference.recogniser import Recogniser
 from espnet_ext.lips.store import CropStore
 from tests.recipes.running import EGS, results, run
 
@@ -52,6 +52,6 @@ def test_it_reads_far_better_than_the_grammar_can_guess(expdir):
 
 
 def test_the_packed_model_reads_the_videos_as_the_recipe_did(expdir):
-    recogniser = Recogniser.load(expdir / "best")
+    transcriber = load(expdir / "best")
     decoded = read_table((expdir / "best").resolve().with_name("decode") / "test/text")
-    assert {each.id: recogniser.transcribe(each.video) for each in read_folder(expdir / "data/test")} == decoded
+    assert {each.id: transcriber.transcribe(each.video).text for each in read_folder(expdir / "data/test")} == decoded

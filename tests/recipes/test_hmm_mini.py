@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from espnet_ext.inference.hmm_recogniser import HmmRecogniser
 
+from espnet_ext import load
 from espnet_ext.augment.curriculum import Curriculum, Phase
 from espnet_ext.augment.manifest import read_manifest
 from espnet_ext.cli.main import main
-from espnet_ext.corpora import mini
+from espnet_ext.corpora.generated import mini
 from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.word_times import read_word_times
@@ -27,7 +27,7 @@ from espnet_ext.systems.hmm import observing
 from espnet_ext.systems.hmm.__main__ import run as run_hmm
 from espnet_ext.systems.vsr.__main__ import run as run_vsr
 from tests.recipes.hmm_runs import redone, rows, run_here, write_times
-from tests.recipes.running import EGS, run, run_jobs_here
+from tests.recipes.running import EGS, assert_reads_as_the_recipe, run, run_jobs_here
 from tests.report.runs import assert_report_has_the_results
 
 SIZES = ["--train_clips", 30, "--dev_clips", 6, "--test_clips", 6, "--draws", 2, "--test_sets", "test"]
@@ -94,11 +94,20 @@ def test_word_times_are_the_generators(expdir):
 @pytest.mark.parametrize(
     ("streams", "system"), [(None, "mpe_j_av_dynamic"), ("audio", "mpe_j_a"), ("video", "mpe_j_v")]
 )
-def test_a_packed_model_reads_files_as_the_decode_stage_did(expdir, streams, system):
-    recogniser = HmmRecogniser.load(expdir / "mpe_j/packed")
-    found = {each.id: recogniser.transcribe(each.video, streams) for each in read_folder(expdir / "data/test")}
-    assert found == read_table(decoded(expdir, system))
-    assert recogniser.searches[streams or "both"].model_dump() == rows(expdir)[system, "clean"]["search"]
+def test_a_packed_model_reads_files_as_the_decode_stage_did(expdir, streams, system, tmp_path):
+    packed = expdir / "mpe_j/packed"
+    assert_reads_as_the_recipe(packed, expdir / "data/test", decoded(expdir, system), tmp_path / "out", streams)
+    assert load(packed).model.searches[streams or "both"].model_dump() == rows(expdir)[system, "clean"]["search"]
+
+
+def test_the_best_model_reads_as_its_system_did(expdir, tmp_path):
+    model, search = (expdir / "best").resolve().parent.name, read_json(expdir / "best/model.json")["search"]
+    system = next(
+        name
+        for (name, condition), row in rows(expdir).items()
+        if name.startswith(f"{model}_av") and (condition, row["search"]) == ("clean", search)
+    )
+    assert_reads_as_the_recipe(expdir / "best", expdir / "data/test", decoded(expdir, system), tmp_path / "out")
 
 
 def test_a_second_run_redoes_nothing(copy, corpus):

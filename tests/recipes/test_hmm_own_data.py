@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 from espnet_ext.cli.main import main
-from espnet_ext.corpora.drawn_speech import SPEAKERS, VOCABULARY, draw_frames, synthesise_voice, time_sentence
+from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, VOCABULARY, draw_frames, synthesise_voice, time_sentence
 from espnet_ext.corpora.stream_folders import Options, prepare
 from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.picture_kind import read_picture_kind, write_picture_kind

@@ -8,13 +8,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from espnet_ext.inference.recogniser import Recogniser
 
-from espnet_ext.datadir.folder import read_folder
-from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
 from tests.pipeline.work import wait_until
-from tests.recipes.running import ENVIRONMENT, command, own_recipe, results, run, with_slurm
+from tests.recipes.running import ENVIRONMENT, assert_reads_as_the_recipe, command, own_recipe, results, run, with_slurm
 from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp"]
@@ -61,10 +58,11 @@ def test_weights_and_the_best_system_are_chosen_on_dev(expdir):
 
 
 def test_a_moved_model_reads_the_videos_as_the_recipe_did(expdir, tmp_path):
-    recogniser = Recogniser.load(shutil.copytree(expdir / "best", tmp_path / "moved"))
-    decoded = read_table((expdir / "best").resolve().with_name("decode") / "test/text")
-    for utterance in read_folder(expdir / "data/test")[::4]:
-        assert recogniser.transcribe(utterance.video) == decoded[utterance.id]
+    moved, decoded = (
+        shutil.copytree(expdir / "best", tmp_path / "moved"),
+        (expdir / "best").resolve().with_name("decode"),
+    )
+    assert_reads_as_the_recipe(moved, expdir / "data/test", decoded / "test/text", tmp_path / "out", every=4)
     assert not any(str(expdir.parent).encode() in file.read_bytes() for file in (tmp_path / "moved").iterdir())
 
 

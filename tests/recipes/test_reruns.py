@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from espnet_ext.inference.recogniser import Recogniser
 
+from espnet_ext import load
 from espnet_ext.corpora import folders
 from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.tables import read_table, write_table
@@ -213,7 +213,7 @@ def test_a_failed_training_leaves_the_finished_model_which_does_not_pass_for_the
     monkeypatch.setattr(training_jobs, "run_training", fail)
     with pytest.raises(UserError, match="out of memory"):
         recipe("--asr_args", "--seed 1")
-    assert (work(), best()) == before and Recogniser.load("exp/best")
+    assert (work(), best()) == before and load("exp/best")
     with pytest.raises(UserError, match="--stage train"):
         recipe("--asr_args", "--seed 1", "--stage", "decode")
 

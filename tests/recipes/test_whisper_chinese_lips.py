@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from espnet_ext.systems.whisper.searching import DecodeSettings
 
 from espnet_ext.cli.main import main
 from espnet_ext.config import merged, read_yaml
@@ -11,6 +10,7 @@ from espnet_ext.files import read_json
 from espnet_ext.lips.store import CropStore
 from espnet_ext.slides.folder import read_slide_folder
 from espnet_ext.systems.whisper import __main__ as stages
+from espnet_ext.systems.whisper.evaluation import DecodeSettings
 from espnet_ext.systems.whisper.recipe import Recipe
 from espnet_ext.systems.whisper.training_jobs import check_job
 from tests.convert import av_hubert_files as files
@@ -81,8 +81,9 @@ def test_the_processed_release_with_its_slide_text_gives_the_papers_tables(recip
         assert text in report
     assert "the paper's CER" in report and "This run did not measure them" in report
     assert "The set dev has no slides" in report
-    last_clip = read_json(recipe / "exp/.jobs/decode/test.lips.1.json")["arguments"]["inputs"][-1]
-    given = {" ".join(each["slide"]["lines"] + each["keywords"]) for each in last_clip["readings"].values()}
+    order = read_json(recipe / "exp/.jobs/decode/test.lips.1.json")["arguments"]["order"]
+    shown = [order["trials"][trial] for trial, inputs in order["wanted"].items() if list(order["inputs"])[-1] in inputs]
+    given = {" ".join(each["slide"]["lines"] + each["keywords"]) for each in shown}
     assert given == {"", "涡轮增压", "发动机 汽车 叶片", "涡轮增压 发动机 汽车 叶片", "涡轮"}
 
 

@@ -2,10 +2,11 @@
 
 import re
 import shutil
+from collections import defaultdict
 
 import pytest
-from espnet_ext.inference.whisper.recogniser import Clip, WhisperRecogniser
 
+from espnet_ext import Clip, Context, load
 from espnet_ext.augment.corruption import corrupt_audio
 from espnet_ext.augment.distorted_set import DistortedSet
 from espnet_ext.augment.sources import Sources
@@ -16,9 +17,9 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
 from espnet_ext.lips.store import CropStore
 from espnet_ext.scoring.errors import score
-from espnet_ext.slides.prompt import build_prompt
 from espnet_ext.slides.supplied import read_supplied
-from tests.recipes.running import ENVIRONMENT, run
+from espnet_ext.systems.whisper.systems import System
+from tests.recipes.running import ENVIRONMENT, assert_reads_as_the_recipe, run
 from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp", "--nj", 1]  # a second worker would import ESPnet again
@@ -61,16 +62,27 @@ def test_the_rows_are_the_scores_of_the_transcripts(expdir):
 
 
 def test_a_packed_model_given_the_lips_and_the_slide_repeats_the_recipe(expdir, tmp_path):
-    model = WhisperRecogniser.load(shutil.copytree(expdir / "lips/packed", tmp_path / "moved"), "cpu", "float32")
+    moved = shutil.copytree(expdir / "lips/packed", tmp_path / "moved")
+    model = load(moved, "cpu", slide_use="prompt", slide_texts=["ocr", "keywords"]).model
     store, utterances = CropStore(expdir / "crops/test"), read_folder(expdir / "data/test")
     corruptions = DistortedSet.read(expdir / "distortions/test/babble_-5db.jsonl").draws[1]
     sources, clips = Sources(StoredClips(store).donors), []
     for each in utterances:
-        given = read_supplied(each.slide)
-        prompt = build_prompt([*given.slide.lines, *given.keywords], model.tokens, "en")
         samples = corrupt_audio(store.audio(each.id), corruptions[each.id], sources)
-        clips.append(Clip(samples, store.lips(each.id), prompt.tokens))
-    assert model.transcribe(clips) == list(texts(expdir, "lips+ocr+keywords").values())
+        clips.append(Clip(samples, store.lips(each.id)))
+    found = model.decode(clips, [Context(slide=read_supplied(each.slide)) for each in utterances])
+    assert [best.text for (best,) in found] == list(texts(expdir, "lips+ocr+keywords").values())
+
+
+def test_the_best_model_uses_slides_as_the_best_system_on_dev_did(expdir, tmp_path):
+    rates = defaultdict(float)
+    for row in read_json(expdir / "results.json"):
+        if row["set"] == "dev" and not re.match(r"whisper|blank_video|.*wrong", row["system"]):
+            rates[row["system"]] += row["error_rate"]
+    best, search = System.named(min(rates, key=rates.get)), read_json(expdir / "best/model.json")["search"]
+    assert best.texts and (search["slide_use"], tuple(search["slide_texts"])) == (best.use, best.texts)
+    transcripts = expdir / f"decode/test/clean/{best.name}.1.txt"
+    assert_reads_as_the_recipe(expdir / "best", expdir / "data/test", transcripts, tmp_path / "out", every=6)
 
 
 def test_the_best_model_transcribes_a_video(expdir, capsys):

@@ -7,19 +7,18 @@ from types import SimpleNamespace
 
 import pytest
 import soundfile
-from espnet_ext.corpora.mini_talks import draw_slide
-from espnet_ext.inference.whisper.recogniser import WhisperRecogniser
-from espnet_ext.systems.whisper.decoding import Record
-from espnet_ext.systems.whisper.searching import Shard
 
+from espnet_ext.corpora.generated.mini_talks import draw_slide
 from espnet_ext.datadir.folder import write_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
+from espnet_ext.inference.whisper import model as whisper_model
 from espnet_ext.slides import extract
 from espnet_ext.slides.folder import text_path
 from espnet_ext.slides.slide import Slide
+from espnet_ext.systems.shared.shards import Result, Shard
 from espnet_ext.systems.whisper.__main__ import run
 from espnet_ext.systems.whisper.slide_reading import AsRead
 from espnet_ext.systems.whisper.systems import System
@@ -37,16 +36,28 @@ def in_this_process(monkeypatch, tmp_path):
     write_tiny_whisper(tmp_path / "tiny", layers=1)
 
 
+def replace_search(monkeypatch, say):
+    """``say`` gives the tokens of a clip, and whether they were cut, from the tokens, its start and its seconds."""
+
+    def search(engine, kv, starts, *_):
+        said = (say(engine.tokens, *each) for each in zip(starts, kv.seconds, strict=True))
+        rest = {"no_speech": 0.0, "score": 0.0, "log_prob": 0.0, "log_probs": [0.0]}
+        return [[SimpleNamespace(tokens=tokens, cut=cut, **rest)] for tokens, cut in said]
+
+    monkeypatch.setattr(whisper_model, "search", search)
+
+
 @pytest.fixture
 def decoded(monkeypatch):
     """The search is replaced by one that writes its prompt, so a transcript shows what its system was given."""
     prompts = []
 
-    def echo(self, clips, language, kv):
-        prompts.extend(self.tokens.decode(clip.prompt) for clip in clips)
-        return [[SimpleNamespace(tokens=clip.prompt, cut=False)] for clip in clips]
+    def echo(tokens, start, seconds):
+        prompt = start[1 : start.index(tokens.start_of_transcript)]
+        prompts.append(tokens.decode(prompt))
+        return prompt, False
 
-    monkeypatch.setattr(WhisperRecogniser, "decode", echo)
+    replace_search(monkeypatch, echo)
     return prompts
 
 
@@ -170,7 +181,11 @@ def test_no_row_is_lost_to_a_bad_clip_or_slide(decoded, ocr):
     assert read_table(Path("exp/decode/test/failures.txt")).keys() == {"broken", "long"}
     assert list(rows()) == SYSTEMS[:2] and rows()["whisper+ocr"]["ref_len"] == 18
     report = Path("exp/RESULTS.md").read_text()
-    assert "2 clips could not be read" in report and "1 clips have no slide" in report and "only one slide" in report
+    assert (
+        "2 clips lack a stream, or could not be read" in report
+        and "1 clips have no slide" in report
+        and "only one slide" in report
+    )
 
 
 def test_a_footer_on_a_speakers_slides_is_no_term(decoded):
@@ -193,16 +208,12 @@ def test_a_slide_in_the_other_script_leaves_the_transcript_in_the_references(dec
 
 
 def test_a_full_prompt_gives_way_to_long_speech_and_what_is_still_cut_is_counted(monkeypatch):
-    def say(self, clips, language, kv):
+    def say(tokens, start, seconds):
         """The clip of 1 s has 300 tokens to say, and the other more than Whisper can hold."""
-        lengths = [300 if len(clip.samples) == 16000 else 500 for clip in clips]
-        rooms = [448 - len(self.tokens.start(language, clip.prompt)) for clip in clips]
-        return [
-            [SimpleNamespace(tokens=self.tokens.encode("a" * min(length, room)), cut=length > room)]
-            for length, room in zip(lengths, rooms, strict=True)
-        ]
+        length, room = 300 if seconds == 1 else 500, 448 - len(start)
+        return tokens.encode("a" * min(length, room)), length > room
 
-    monkeypatch.setattr(WhisperRecogniser, "decode", say)
+    replace_search(monkeypatch, say)
     Path("dense.txt").write_text("".join(f"Term{first}{second}\n" for first in "abcdefgh" for second in "abcdefgh"))
     write_corpus({"a1": "dense.txt", "a2": "dense.txt"}, seconds={"a1": 1})
     recipe()
@@ -278,5 +289,4 @@ def test_a_system_has_one_name_and_is_set_against_its_neighbours():
 
 def test_stored_files_of_version_1_still_read():
     assert AsRead.of(GOLDEN).files == {"text/one-1a2b3c4d.txt": ("e0f1", "2a3b")}
-    assert Shard(**read_json(GOLDEN / "shard.json")).texts == {"5c6d.7e8f": "京都很远"}
-    assert Record(**read_json(GOLDEN / "record.json")).without_lips == ["a2"]
+    assert Shard.read(GOLDEN / "shard.json").results == {"7e8f": {"5c6d": Result("京都很远")}}

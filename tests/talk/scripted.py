@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from espnet_ext.datadir.utterance import Word
+from espnet_ext.inference.model import Capabilities
 from espnet_ext.slides.proposals import Change, Cues
 from espnet_ext.talk.excerpt import Excerpt
 from espnet_ext.talk.passage import Passage, join_passages
@@ -21,7 +22,7 @@ def script_for(speech, vocabulary=10**6):
 
 
 class ScriptedReader:
-    rule, is_whisper = PARAGRAPHS, True
+    rule, can = PARAGRAPHS, Capabilities(("audio",), long_form=True, hallucinates=True)
 
     def __init__(self, script, jitter_s=0.0, skips=lambda frame, heard: False):
         self.script, self.jitter_s, self.skips, self.calls = script, jitter_s, skips, 0

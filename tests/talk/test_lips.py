@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.talk.excerpt import LipSource
 from espnet_ext.talk.windows import Span
@@ -14,7 +15,8 @@ def lips(tmp_path_factory):
     faces = talker(20, size=128)
     frames = [scene(640, 360, (face, 500, 220)) for face in faces]
     frames += [scene(640, 360)] * 30 + [scene(640, 360, (faces[0], 100, 100))] * 15
-    return LipSource(write_video(tmp_path_factory.mktemp("lips") / "talk.mp4", frames), 1.0, CropSettings(), None, None)
+    video = write_video(tmp_path_factory.mktemp("lips") / "talk.mp4", frames)
+    return LipSource(Utterance("talk", "talk", video), 1.0, CropSettings())
 
 
 def test_an_inset_is_read_for_as_long_as_it_is_there(lips):

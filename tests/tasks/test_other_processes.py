@@ -82,17 +82,9 @@ def test_a_users_frontend_trains_on_two_ranks_resumes_and_decodes(corpus, tmp_pa
     assert "1epoch results" not in log
     assert "frontend.linear.weight" in torch.load(system / "train/2epoch.pth")
 
-    networks = {"token_dir": str(corpus.folder / "tokens"), "token_type": "word", "lm_weights": None, "device": "cpu"}
-    arguments = {
-        "networks": networks | {"weights": str(system / "model.safetensors")},
-        "crops": str(corpus.folder / "crops"),
-        "batch_size": 4,
-        "ids": ["u0", "u1"],
-        "searches": [{}],
-        "shard": str(tmp_path / "decoded.json"),
-    }
-    job = {"function": "espnet_ext.systems.vsr.decoding_jobs:shard_job", "arguments": arguments, "stamp": ""}
+    arguments = {"order": order_of(corpus.folder, system, ["u0", "u1"], [{}]), "shard": str(tmp_path / "decoded.json")}
+    job = {"function": "espnet_ext.systems.shared.shards:shard_job", "arguments": arguments, "stamp": ""}
     write_json(tmp_path / ".jobs/decode.json", job)
     python("-m", "espnet_ext.pipeline.worker", tmp_path, "decode")
     decoded = read_json(tmp_path / "decoded.json")
-    assert (list(decoded["searches"][0]["transcripts"]), decoded["failures"]) == (["u0", "u1"], {})
+    assert (list(decoded["results"]["0"]), decoded["failures"]) == (["u0", "u1"], {})

@@ -9,7 +9,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
-from espnet_ext.inference.recogniser import Networks
+from espnet_ext.inference.model import Clip
+from espnet_ext.inference.networks import LipReaderModel
+from espnet_ext.inference.packed import Description
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.systems.vsr.training_jobs import lm_job
 from espnet_ext.tasks.trainer import PREVIOUS
@@ -47,13 +49,18 @@ def epochs_trained(monkeypatch):
     return epochs
 
 
+def loaded(weights):
+    description = Description(crop=tiny.CROP, token_type="word", search=SearchSettings())
+    return LipReaderModel(description, tiny.TOKENS, weights, None, "cpu")
+
+
 def test_eight_clips_are_learnt_by_heart_and_validation_shows_it(corpus, tmp_path, caplog):
     caplog.set_level(logging.INFO)
     weights = corpus.train(tmp_path, max_epoch=4, num_iters_per_epoch=40, curriculum_conf=SPANS, keep_nbest_models=1)
-    networks = Networks(tiny.TOKENS, weights, None, "cpu")
-    encoded = [networks.encode(tiny.draw(sentence)) for sentence in tiny.SENTENCES]
+    model = loaded(weights)
+    encoded = model.encode([Clip(lips=tiny.draw(sentence)) for sentence in tiny.SENTENCES])
     for settings in (SearchSettings(), SearchSettings(greedy_ctc=True)):
-        assert [each.text for each in networks.search(encoded, settings)] == tiny.SENTENCES
+        assert [best.text for (best,) in model.search(encoded, settings)] == tiny.SENTENCES
     assert "u6 said: red | read: red" in caplog.messages
 
 
@@ -143,7 +150,7 @@ def test_intermediate_ctc_trains_and_decodes(corpus, tmp_path):
     reports = torch.load(tmp_path / "train/checkpoint.pth")["reporter"]["stats"]
     for loss in ("loss_interctc_layer1", "loss_frontend_ctc"):
         assert reports[2]["train"][loss] < reports[1]["train"][loss]
-    assert Networks(tiny.TOKENS, weights, None, "cpu").encode(tiny.draw("red")).shape == (5, 16)
+    assert tiny.encode(loaded(weights), tiny.draw("red")).shape == (5, 16)
 
 
 def test_loader_processes_and_the_cache_change_no_weight(corpus, unbroken, tmp_path):

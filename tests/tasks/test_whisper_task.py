@@ -19,7 +19,19 @@ from espnet_ext.tasks.whisper_phases import PHASES, phase_config, starts_from
 from espnet_ext.tasks.whisper_weights import read_parts
 from tests import tiny, tiny_av
 from tests.tiny_whisper import write_tiny_whisper
-from tests.tiny_whisper_training import LIP_READER, LIPS, arguments, clip, load, train, trained_weights, write_start
+from tests.tiny_whisper_training import (
+    LIP_READER,
+    LIPS,
+    arguments,
+    clip,
+    load,
+    log_probs,
+    showing,
+    texts,
+    train,
+    trained_weights,
+    write_start,
+)
 
 NOISE = {"share": 0.7, "snr_db": [-5]}
 ALL_NOISE = {"share": 1, "snr_db": [-40]}
@@ -58,12 +70,12 @@ def drowned(sentence):
 
 
 def test_whisper_learns_the_audio(audio):
-    assert load(audio).transcribe([clip(sentence) for sentence in tiny.SENTENCES]) == tiny.SENTENCES
+    assert texts(load(audio), [clip(sentence) for sentence in tiny.SENTENCES]) == tiny.SENTENCES
 
 
 def test_the_gated_layers_learn_to_read_lips_in_noise(audio, lips):
     clips = [drowned(sentence) for sentence in tiny.SENTENCES]
-    right = [sum(map(str.__eq__, load(model).transcribe(clips), tiny.SENTENCES)) for model in (audio, lips)]
+    right = [sum(map(str.__eq__, texts(load(model), clips), tiny.SENTENCES)) for model in (audio, lips)]
     assert right[1] >= right[0] + 4
 
 
@@ -79,12 +91,12 @@ def test_the_loss_is_what_the_recogniser_gives_the_transcripts(corpus, lips, tmp
     args = arguments(corpus, lips, tmp_path, trained=["lips"])
     (batch,) = batches(args, "valid")
     loss, _, count = WhisperTask.build_model(args).eval()(**batch)
-    recogniser, log_probs = load(lips), []
+    recogniser, forced = load(lips), []
     for sentence in tiny.SENTENCES:
-        kv, tokens = recogniser.encode_kv([clip(sentence)]), recogniser.tokens
-        log_probs += score(recogniser.engine, kv, 0, tokens.start("en"), [tokens.encode(f" {sentence}")])[0]
-    assert count == len(log_probs)
-    assert loss.item() == pytest.approx(-np.mean(log_probs), rel=0.03)
+        kv, tokens = recogniser.encode([clip(sentence)])[0], recogniser.tokens
+        forced += score(recogniser.engine, kv, 0, tokens.start("en"), [tokens.encode(f" {sentence}")])[0]
+    assert count == len(forced)
+    assert loss.item() == pytest.approx(-np.mean(forced), rel=0.03)
 
 
 def test_the_control_is_blind_and_trained_in_the_same_noise(corpus, audio, tmp_path):
@@ -116,12 +128,12 @@ def test_frozen_encoders_run_once_for_each_version_of_a_clip(corpus, audio, tmp_
     args = arguments(
         corpus, audio, tmp_path, **LIPS, noise_conf=ALL_NOISE, noise_draws=noise_draws, num_iters_per_epoch=8
     )
-    model, kv, seen = WhisperTask.build_model(args), [], []
-    model.parts.whisper.encoder.register_forward_hook(lambda _, given, __: kv.extend(given[0]))
+    model, heard, seen = WhisperTask.build_model(args), [], []
+    model.parts.whisper.encoder.register_forward_hook(lambda _, given, __: heard.extend(given[0]))
     model.parts.lips.encoder.register_forward_hook(lambda _, __, features: seen.extend(features))
     shown = sum(len(batch["speech"]) for batch in batches(args) if model(**batch))
     assert len(seen) == len(tiny.SENTENCES)
-    assert len(tiny.SENTENCES) < len(kv) <= most if most else len(kv) == shown
+    assert len(tiny.SENTENCES) < len(heard) <= most if most else len(heard) == shown
 
 
 def test_the_cache_keeps_to_its_budget():
@@ -163,9 +175,9 @@ def test_a_slide_encoder_is_trained_on_top_of_the_lips(corpus, lips, tmp_path):
     both = train(corpus, lips, tmp_path, trained=["slides"], terms_conf={"rare_share": 1.0})
     assert {name.split(".")[1] for name in trained_weights(both)} == {"slides"}
     recogniser, one = load(both), drowned("red green")
-    assert recogniser.reads_lips and recogniser.reads_terms and recogniser.crop == tiny.CROP
-    blank, shown = (nbest[0].log_probs for nbest in recogniser.decode([one, one._replace(terms=["blue"])]))
-    assert blank == pytest.approx(load(lips).decode([one])[0][0].log_probs, abs=1e-5) != shown
+    assert recogniser.capabilities.crop == tiny.CROP
+    blank, shown = log_probs(recogniser, [one, one], [showing(), showing("blue")])
+    assert blank == pytest.approx(log_probs(load(lips), [one])[0], abs=1e-5) != shown
 
 
 def test_a_prompt_is_shown_and_not_learnt(corpus, start, tmp_path):
@@ -187,9 +199,8 @@ def test_a_transformers_folder_and_a_lip_reader_are_starts_too(corpus, tmp_path)
     for source in ("whisper", "reader"):
         shutil.rmtree(tmp_path / source)
     recogniser = load(packed)
-    assert not recogniser.pad_to_30s and recogniser.decode([clip("red")]) != recogniser.decode(
-        [clip("red")._replace(lips=None)]
-    )
+    assert not read_parts(packed).pad_to_30s
+    assert recogniser.decode([clip("red")]) != recogniser.decode([clip("red")._replace(lips=None)])
     assert not any(str(tmp_path).encode() in path.read_bytes() for path in packed.iterdir())
 
 

@@ -51,8 +51,8 @@ def assert_same(search, batch, chosen, added=None):
     found = search(batch, chosen)
     for frames, ours in zip(batch, found, strict=True):
         theirs = stock_search(search.model, search.lm, frames, chosen, added)
-        assert [tokens for tokens, _ in ours] == [tokens for tokens, _ in theirs]
-        assert [score for _, score in ours] == pytest.approx([score for _, score in theirs], abs=1e-3)
+        assert [each.tokens for each in ours] == [tokens for tokens, _ in theirs]
+        assert [each.score for each in ours] == pytest.approx([score for _, score in theirs], abs=1e-3)
     return found
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from espnet_ext.inference.recogniser import Recogniser
+from espnet_ext import load
 from espnet_ext.inference.search import linear
 from espnet_ext.inference.settings import DecodeSettings, SearchSettings
 from tests import tiny
@@ -18,8 +18,8 @@ FAST = EXACT.model_copy(update={"fast": True})
 
 @pytest.fixture(scope="module")
 def trained():
-    networks = Recogniser.load(GOLDEN, "cpu").networks
-    return networks.beam_search, [networks.encode(tiny.draw(sentence)) for sentence in tiny.SENTENCES]
+    model = load(GOLDEN, "cpu").model
+    return model.beam_search, [tiny.encode(model, tiny.draw(sentence)) for sentence in tiny.SENTENCES]
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-6), ("bfloat16", 0.01), ("int8", 0.02)])
@@ -50,15 +50,15 @@ def test_a_trained_model_reads_the_same_from_fewer_hypotheses(trained, normalize
     exact, fast = (
         search(encoded, each.model_copy(update={"normalize_length": normalize_length})) for each in (EXACT, FAST)
     )
-    assert [nbest[0] for nbest in fast] == [(nbest[0][0], pytest.approx(nbest[0][1], abs=0.1)) for nbest in exact]
+    assert [nbest[0][:2] for nbest in fast] == [(nbest[0][0], pytest.approx(nbest[0][1], abs=0.1)) for nbest in exact]
     assert normalize_length or sum(map(len, fast)) < sum(map(len, exact)) / 2
 
 
 def test_a_fast_search_does_not_depend_on_its_batch(trained):
     search, encoded = trained
     for frames, together in zip(encoded, search(encoded, FAST), strict=True):
-        tokens, score = search([frames], FAST)[0][0]
-        assert together[0] == (tokens, pytest.approx(score, abs=0.02))
+        tokens, score = search([frames], FAST)[0][0][:2]
+        assert together[0][:2] == (tokens, pytest.approx(score, abs=0.02))
 
 
 def test_even_the_narrowest_margin_leaves_a_hypothesis(trained):

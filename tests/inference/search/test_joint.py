@@ -4,13 +4,16 @@ from unittest.mock import patch
 import pytest
 import torch
 
+from espnet_ext import Clip, load
 from espnet_ext.errors import UserError
-from espnet_ext.inference.confidence import spell_out, token_confidences
+from espnet_ext.inference.networks import Encoded
 from espnet_ext.inference.search.beam import Beam
+from espnet_ext.inference.search.endings import Ending
 from espnet_ext.inference.search.joint import Search
 from espnet_ext.inference.settings import DecodeSettings, SearchSettings
-from espnet_ext.text.tokens import TokenSettings, learn_tokens
+from espnet_ext.scoring.transcripts import agreement
 from tests import tiny
+from tests.inference.test_packed import GOLDEN
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +37,7 @@ def encoded(*lengths):
     return [3 * torch.randn(frames, 16, generator=generator) for frames in lengths]
 
 
-def joint_score(model, lm, frames, tokens, settings):
+def parts_of(model, lm, frames, tokens):
     """From whole-sentence forward passes, with no search and no cache."""
     given, wanted = torch.tensor([[model.sos, *tokens]]), torch.tensor([*tokens, model.eos])
     lengths = torch.tensor([len(frames)])
@@ -45,11 +48,14 @@ def joint_score(model, lm, frames, tokens, settings):
     attention = log_probability(model.decoder(frames[None], lengths, given, torch.tensor([len(wanted)]))[0])
     posteriors = model.ctc.log_softmax(frames[None])[0]
     ctc = -torch.nn.functional.ctc_loss(posteriors, wanted[:-1], (len(frames),), (len(tokens),), reduction="sum")
-    return float(
-        settings.ctc_weight * ctc
-        + (1 - settings.ctc_weight) * attention
-        + settings.lm_weight * log_probability(lm(given, None)[0])
-        + settings.penalty * len(wanted)
+    parts = {"decoder": attention, "ctc": ctc, "lm": log_probability(lm(given, None)[0]), "length": len(wanted)}
+    return {name: float(part) for name, part in parts.items()}
+
+
+def joint_score(model, lm, frames, tokens, settings):
+    weights = (1 - settings.ctc_weight, settings.ctc_weight, settings.lm_weight, settings.penalty)
+    return sum(
+        weight * part for weight, part in zip(weights, parts_of(model, lm, frames, tokens).values(), strict=True)
     )
 
 
@@ -60,7 +66,7 @@ def test_the_best_hypothesis_is_the_best_of_all_sentences(model, lm, length, ctc
     (frames,) = encoded(length)
     sentences = [list(tokens) for count in range(length) for tokens in product(range(1, model.eos), repeat=count)]
     score, best = max((joint_score(model, lm, frames, tokens, settings), tokens) for tokens in sentences)
-    assert Search(model, lm)([frames], settings)[0][0] == (best, pytest.approx(score, abs=1e-3))
+    assert Search(model, lm)([frames], settings)[0][0][:2] == (best, pytest.approx(score, abs=1e-3))
 
 
 def test_an_lm_with_weight_zero_is_no_lm(model, lm):
@@ -73,8 +79,8 @@ def test_an_lm_with_weight_zero_is_no_lm(model, lm):
 def test_a_batch_finds_what_its_clips_find_alone(model, lm, lengths):
     batch, settings = encoded(*lengths), SearchSettings(lm_weight=0.4)
     for frames, together in zip(batch, Search(model, lm)(batch, settings), strict=True):
-        tokens, score = Search(model, lm)([frames], settings)[0][0]
-        assert together[0] == (tokens, pytest.approx(score, abs=1e-3))
+        tokens, score = Search(model, lm)([frames], settings)[0][0][:2]
+        assert together[0][:2] == (tokens, pytest.approx(score, abs=1e-3))
 
 
 def test_most_endings_stops_after_the_step_that_reaches_it():
@@ -83,8 +89,8 @@ def test_most_endings_stops_after_the_step_that_reaches_it():
     batch, settings = encoded(30, 22), SearchSettings(beam_size=4, ctc_weight=0.0, maxlenratio=1)
     stopped = Search(model)(batch, settings.model_copy(update={"most_endings": 2}))
     for early, full in zip(stopped, Search(model)(batch, settings), strict=True):
-        second_length = sorted(len(tokens) for tokens, _ in full)[1]
-        assert [tokens for tokens, _ in early] == [tokens for tokens, _ in full if len(tokens) <= second_length]
+        second_length = sorted(len(tokens) for tokens, *_ in full)[1]
+        assert [tokens for tokens, *_ in early] == [tokens for tokens, *_ in full if len(tokens) <= second_length]
         assert len(early) < len(full)
 
 
@@ -119,12 +125,26 @@ def test_a_sweep_starts_from_the_config_and_always_tries_no_lm():
 
 
 def test_confidence_is_the_share_of_the_beam_that_agrees():
-    nbest = [([2, 3, 4], 0.6), ([2, 5, 4], 0.3), ([3, 4], 0.1)]
-    logged = [(tokens, float(torch.tensor(share).log()) - 7) for tokens, share in nbest]
-    assert token_confidences(logged) == pytest.approx([0.9, 0.7, 1.0], abs=1e-5)
+    scores = (torch.tensor([0.6, 0.3, 0.1]).log() - 7).tolist()
+    assert agreement([[2, 3, 4], [2, 5, 4], [3, 4]], scores) == pytest.approx([0.9, 0.7, 1.0], abs=1e-5)
 
 
 def test_each_character_takes_its_tokens_confidence():
-    tokens = learn_tokens(["ab c"], TokenSettings(type="word"))
-    transcript = spell_out(tokens, tokens.encode("ab new c"), [0.9, 0.5, 0.2])
-    assert (transcript.text, transcript.confidences) == ("ab c", (0.9, 0.9, 0.2))
+    reader = load(GOLDEN / "version_1", "cpu").model
+    endings = [Ending(reader.tokens.encode(text), -1, -1, {}) for text in ("red new blue", "red green")]
+    with patch.object(reader, "beam_search", return_value=[endings]):
+        ((best,),) = reader.search([Encoded(torch.zeros(5, 16), 0.2)])
+    assert (best.text, best.confidences) == ("red blue", (1.0,) * 3 + (0.5,) * 4)
+
+
+@pytest.mark.parametrize("penalty", [0, 0.7])
+def test_each_part_of_each_hypothesis_is_that_of_teacher_forcing_or_the_ctc_loss(penalty):
+    reader = load(GOLDEN / "version_1", "cpu", beam_size=6, ctc_weight=0.3, lm_weight=0.4, penalty=penalty).model
+    clips = reader.encode([Clip(lips=tiny.draw(sentence)) for sentence in ("red green", "blue red green")])
+    for (frames, _), nbest in zip(clips, reader.search(clips, nbest=4), strict=True):
+        assert len({each.text for each in nbest}) == 4
+        assert [each.score for each in nbest] == sorted((each.score for each in nbest), reverse=True)
+        for each in nbest:
+            given = reader.network, reader.lm, frames.clone(), each.tokens
+            assert each.scores == pytest.approx(parts_of(*given), abs=2e-3)
+            assert each.score == pytest.approx(joint_score(*given, reader.settings), abs=2e-3)

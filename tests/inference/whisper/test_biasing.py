@@ -5,9 +5,10 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
+from espnet_ext import Context, load
 from espnet_ext.datadir.tables import read_table
-from espnet_ext.inference.whisper.biasing import BiasSettings, gains_of, search_with_slides
-from espnet_ext.inference.whisper.engine import Engine
+from espnet_ext.inference.settings import WhisperSearch
+from espnet_ext.inference.whisper.biasing import gains_of
 from espnet_ext.inference.whisper.forced import score
 from espnet_ext.inference.whisper.punctuation import punctuate
 from espnet_ext.inference.whisper.search import search
@@ -21,8 +22,18 @@ RIGHT = Glossary({"slide 1": ["嫌疑人", "购买力"], "slide 2": ["三里屯"
 
 
 @pytest.fixture(scope="module")
-def engine():
-    return Engine.load("openai/whisper-tiny", precision="float32")
+def model():
+    return load("openai/whisper-tiny", "cpu", precision="float32", beam_size=3).model
+
+
+@pytest.fixture(scope="module")
+def engine(model):
+    return model.engine
+
+
+def biased(model, kv, glossaries, language="zh", settings=None):
+    contexts = [Context(language, glossary=each) for each in glossaries]
+    return [best for (best,) in model.search([kv] * len(contexts), settings, contexts)]
 
 
 @pytest.fixture(scope="module")
@@ -31,29 +42,25 @@ def kv(engine, mandarin_talks):
     return engine.encode_kv([read_sound(path, count_sound_frames(path)).samples])
 
 
-def test_the_right_slide_spells_its_terms_and_others_change_nothing(engine, kv):
+def test_the_right_slide_spells_its_terms_and_others_change_nothing(model, engine, kv):
     glossaries = [RIGHT, Glossary({"wrong": ["智能手机", "银河证券", "背景", "悲镜"]}), Glossary({}), None]
-    right, *others = search_with_slides(engine, kv.select([0] * 4), glossaries, "zh", 3)
-    alone = search(engine, kv, [engine.tokens.start("zh")], 3)[0][0]
-    assert all(each.tokens == alone.tokens and not each.corrections for each in others)
-    assert "优衣库" not in fold(engine.tokens.decode(alone.tokens))
+    right, *others = biased(model, kv, glossaries)
+    plain = engine.tokens.decode(search(engine, kv, [engine.tokens.start("zh")], 3)[0][0].tokens)
+    assert [each.text for each in others] == [plain.strip()] * 3
+    assert "优衣库" not in fold(plain)
     assert "优衣库" in fold(right.text) and "太阳雨" not in fold(right.text)
-    assert right.text == engine.tokens.decode(right.tokens)
-    assert ("优衣库", "slide 2") in [(each.term, each.slide) for each in right.corrections]
-    assert undone(right) == engine.tokens.decode(alone.tokens)
+    changes = model.accept(plain, right.proposals)
+    assert ("优衣库", "slide 2") in [(each.term, each.slide) for each in changes]
+    for each in reversed(changes):
+        assert plain[each.start : each.end] == each.heard and fold(each.term) in fold(each.written)
+        plain = plain[: each.start] + each.written + plain[each.end :]
+    assert right.text == plain.strip()
 
 
-def undone(result):
-    text = result.text
-    for each in reversed(result.corrections):
-        assert fold(each.term) in fold(result.text[each.start : each.end])
-        text = text[: each.start] + each.heard + text[each.end :]
-    return text
-
-
-def test_slides_leave_the_plain_search_the_same_to_the_last_bit(engine, kv):
-    (with_slides,) = search_with_slides(engine, kv, [RIGHT], "zh", 3)
-    assert with_slides.plain == search(engine, kv, [engine.tokens.start("zh")], 3)[0][0]
+def test_slides_leave_the_plain_search_the_same_to_the_last_bit(model, engine, kv):
+    plain = search(engine, kv, [engine.tokens.start("zh")], 3)[0][0]
+    for each in biased(model, kv, [RIGHT, None]):
+        assert (each.tokens, each.score) == (plain.tokens, plain.score)
 
 
 def test_a_gain_is_the_difference_between_two_whole_scores(engine, kv):
@@ -64,20 +71,18 @@ def test_a_gain_is_the_difference_between_two_whole_scores(engine, kv):
     assert gains_of(engine, kv, start, engine.tokens.encode(before), [change]) == [pytest.approx(new - old, abs=1e-3)]
 
 
-def test_a_slide_that_is_read_aloud_keeps_its_words(engine, kv, mandarin_talks):
-    plain = search_with_slides(engine, kv, [None], "zh", 2)[0]
+def test_a_slide_that_is_read_aloud_keeps_its_words(model, kv, mandarin_talks):
     sentence = read_table(mandarin_talks / "dev/text")[CLIP]
-    read = search_with_slides(engine, kv, [Glossary({"slide": [sentence[:10], sentence[10:]]})], "zh", 2)[0]
+    plain, read = biased(model, kv, [None, Glossary({"slide": [sentence[:10], sentence[10:]]})])
     assert len(fold(read.text)) >= len(fold(plain.text)) - 1 > 15
 
 
-def test_a_slide_adds_nothing_to_silence(engine):
+def test_a_slide_adds_nothing_to_silence(model, engine):
     silence = engine.encode_kv([np.zeros(16000, np.float32)])
-    invented = search_with_slides(engine, silence, [None], "en", 1)[0]
-    glossary, eager = Glossary({"slide": ["Kubernetes"]}), BiasSettings(threshold=-100)
+    glossary, eager = Glossary({"slide": ["Kubernetes"]}), WhisperSearch(beam_size=1, bias={"threshold": -100})
     with patch("espnet_ext.inference.whisper.biasing.propose") as proposer:
-        assert search_with_slides(engine, silence, [glossary], "en", 1, eager)[0].text == invented.text
-    assert invented.text and not proposer.called
+        invented, shown = biased(model, silence, [None, glossary], "en", eager)
+    assert shown.text == invented.text != "" and not proposer.called
 
 
 def test_punctuation_adds_marks_between_words_and_changes_nothing_else(engine, mandarin_talks):
