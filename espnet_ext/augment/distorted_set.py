@@ -16,6 +16,7 @@ from espnet_ext.augment.sources import Sources
 from espnet_ext.config import Settings, parse_settings
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_text, write_text
+from espnet_ext.versions import check_version
 
 # Raise it with any change to what a seed draws, or to what a damage does.
 FORMAT_VERSION = 1
@@ -86,8 +87,7 @@ class DistortedSet:
             version = heading["format_version"]
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{path} is not a manifest of distortions. Delete it and make it again.") from None
-        if version != FORMAT_VERSION:
-            raise UserError(f"{path} has format_version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
+        check_version(path, version, FORMAT_VERSION)
         design = parse_settings(Design, heading, path)
         draws: dict[int, dict[str, Corruptions]] = {draw: {} for draw in design.draws}
         for line in lines:

@@ -9,6 +9,7 @@ from espnet_ext.datadir.times import parse_segment, parse_word
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_text
+from espnet_ext.versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -31,11 +32,7 @@ def check_is_data_folder(folder: Path) -> None:
     version = read_text(version_file).strip() if version_file.exists() else "1"
     if not version.isdecimal() or int(version) < 1:
         raise UserError(f"{version_file} holds {version!r}. Expected a whole number, such as {FORMAT_VERSION}.")
-    if int(version) > FORMAT_VERSION:
-        raise UserError(
-            f"{folder} is in data format {version}, and this release reads formats up to {FORMAT_VERSION}. "
-            "Update espnet-ext, or prepare the folder again."
-        )
+    check_version(folder, int(version), FORMAT_VERSION)
 
 
 class FolderContents:

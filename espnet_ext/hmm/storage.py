@@ -20,6 +20,7 @@ from espnet_ext.hmm.mixtures import Mixtures
 from espnet_ext.hmm.model import Hmm, StreamModel
 from espnet_ext.hmm.reliability import CUES, WeightEstimator
 from espnet_ext.hmm.tree import POSITIONS, SILENT, Tree
+from espnet_ext.versions import check_version
 
 FORMAT_VERSION = 1
 _HEADER = "hmm"
@@ -60,8 +61,7 @@ def _write(path: Path, arrays: Arrays, **header: Any) -> None:
 
 def _read(path: Path) -> tuple[Arrays, dict[str, Any]]:
     arrays, header = read_arrays(path)
-    if (found := header.get("format_version") if isinstance(header, dict) else None) != FORMAT_VERSION:
-        raise UserError(f"{path} has format_version {found}; this release reads {FORMAT_VERSION}. Upgrade.")
+    check_version(path, header.get("format_version") if isinstance(header, dict) else None, FORMAT_VERSION)
     if not all(float(np.abs(each).max(initial=0)) < _LARGEST for each in arrays.values() if each.dtype.kind == "f"):
         raise _damaged(path, "a value is too large, or not a number")
     return arrays, header

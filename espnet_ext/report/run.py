@@ -21,6 +21,7 @@ from espnet_ext.scoring.errors import Counts
 from espnet_ext.systems.shared.evaluation import NO_LM, ROVER
 from espnet_ext.systems.shared.experiment import FORMAT_VERSION
 from espnet_ext.text.normalise import Unit
+from espnet_ext.versions import check_version
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,7 @@ def _read_task(folder: Path) -> Task:
         advice = f"Try {folder / 'exp'}." if (folder / "exp").is_dir() else "Name the --expdir of a run."
         raise UserError(f"{folder} is not an experiment folder: it has no experiment.json. {advice}")
     found = parse_settings(_Marker, read_json(marker), marker)
-    if (version := found.format_version) != FORMAT_VERSION:
-        raise UserError(f"{marker} has format_version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
+    check_version(marker, found.format_version, FORMAT_VERSION)
     return found.task
 
 

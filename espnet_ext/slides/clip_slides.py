@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.utterance import Utterance
+from espnet_ext.errors import UserError, name_some
 from espnet_ext.slides.boilerplate import without_boilerplate
-from espnet_ext.slides.folder import read_slide_folder
+from espnet_ext.slides.folder import FAILED, UTT2SLIDE, read_slide_folder
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.supplied import SlideTexts, is_supplied, read_supplied
 
@@ -14,6 +16,17 @@ from espnet_ext.slides.supplied import SlideTexts, is_supplied, read_supplied
 def slide_pictures(utterances: Sequence[Utterance]) -> dict[str, Path]:
     """By clip: the slides that did not come as text."""
     return {each.id: each.slide for each in utterances if each.slide and not is_supplied(each.slide)}
+
+
+def _check_covers(folder: Path, utterances: Sequence[Utterance]) -> None:
+    """A clip that was left out would be decoded without its slide, and nobody would know."""
+    listed = {key for name in (UTT2SLIDE, FAILED) if (folder / name).exists() for key in read_table(folder / name)}
+    ids = [each.id for each in utterances]
+    if lacking := [key for key in (ids if listed.isdisjoint(ids) else slide_pictures(utterances)) if key not in listed]:
+        raise UserError(
+            f"{folder / UTT2SLIDE} lacks {name_some(lacking)}. Read their slides into that folder too, "
+            "or add a line with the id alone for a clip that has none."
+        )
 
 
 def read_clip_slides(
@@ -25,6 +38,8 @@ def read_clip_slides(
     """
     texts, names, read = dict[str, SlideTexts](), dict[str, str](), cache(read_supplied)
     found = read_slide_folder(folder) if folder else {}
+    if folder:
+        _check_covers(folder, utterances)
     decks: dict[str, dict[Slide, list[str]]] = {}  # a speaker's slides, in the order of the ids, stand for a deck
     for each in utterances:
         if own := found.get(each.id):

@@ -26,6 +26,7 @@ class Excerpt:
     frames: int
     samples: np.ndarray | None  # float32 (640 * frames,)
     lips: Lips | None
+    note: str | None = None  # on damaged pictures
 
     def join(self, spans: Sequence[Span]) -> "Excerpt":
         """Those parts of it, end to end."""
@@ -47,7 +48,7 @@ class LipSource:
         self._face, self._settings = face, settings
         self._first_frame = round(picture_start_s * FPS)
         self.problem: str | None = None  # why the latest span without lips had none
-        self.notes: list[str] = []  # for the user, on damaged pictures in the spans that were read
+        self.note: str | None = None  # on damaged pictures in the latest span
 
     def read(self, span: Span) -> Lips | None:
         start, stop = max(span.start - self._first_frame, 0), span.stop - self._first_frame
@@ -55,10 +56,9 @@ class LipSource:
         try:
             lips = extract_lips(utterance, self._settings)
         except ClipError as error:
-            self.problem = str(error)
+            self.problem, self.note = str(error), None
             return None
-        if lips.damage_note:
-            self.notes.append(lips.damage_note)
+        self.note = lips.damage_note
         if np.percentile(lips.frames[lips.face_found, ::4, ::4].std(axis=0), 98) < STILL:
             self.problem = f"The only face in {self._face.video} does not move."
             return None

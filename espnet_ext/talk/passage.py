@@ -21,6 +21,7 @@ class Passage:
     unread_s: list[float] = field(default_factory=list)  # where speech starts for which the model gave no words
     lip_frames: int = 0  # in which a face was read
     languages: list[str | None] = field(default_factory=list)  # of each word
+    notes: list[str] = field(default_factory=list)  # for the user, on damaged pictures
 
     @property
     def text(self) -> str:
@@ -39,7 +40,7 @@ def join_passages(passages: Iterable[tuple[Span, Passage]]) -> Passage:
             whole.changes = [change for change in whole.changes if change.end <= length]
         words = passage.words[skipped:]
         if whole.words and words and passage.languages and whole.languages[-1] == passage.languages[skipped]:
-            whole.words[-1], words[0] = _run_on(whole.words[-1], words[0], passage.languages[skipped])
+            whole.words[-1], words[0] = _run_on(whole.words[-1], words[:2], passage.languages[skipped])
         for word in words:
             start_s = max(word.start_s, whole.words[-1].end_s if whole.words else 0.0)
             whole.words.append(Word(word.text, start_s, max(start_s, word.end_s)))
@@ -47,20 +48,22 @@ def join_passages(passages: Iterable[tuple[Span, Passage]]) -> Passage:
         whole.changes += [change.moved(length - first) for change in passage.changes if change.start >= first]
         whole.languages += passage.languages[skipped:]
         whole.unread_s += passage.unread_s
+        whole.notes += passage.notes
         whole.lip_frames += passage.lip_frames
         covered_to, length = span.stop, length + _length(words)
     return whole
 
 
-def _run_on(last: Word, first: Word, language: str | None) -> tuple[Word, Word]:
+def _run_on(last: Word, following: Sequence[Word], language: str | None) -> tuple[Word, Word]:
     """A window's edge can give a full stop or a capital to a sentence that the other window shows to go on.
 
     Both words keep their lengths.
     """
-    opening = first.text.strip()
-    if language and opening.islower() and re.search(r"\w{3}\.$", last.text):
+    first, opening = following[0], following[0].text.strip()
+    is_name = following[-1] is not first and following[-1].text.strip().istitle() and following[-1].text != " I"
+    if language and opening.islower() and re.search(r"(?<!etc)(?<=\w{3})(?<!Prof)\.$", last.text):
         return last._replace(text=f"{last.text[:-1]},"), first
-    if language and last.text.endswith(",") and re.fullmatch("[A-Z][a-z]+", opening):
+    if language and last.text.endswith(",") and re.fullmatch("[A-Z][a-z]+", opening) and not is_name:
         return last, first._replace(text=first.text.lower()) if zipf(opening, language) >= FUNCTION_WORD else first
     return last, first
 

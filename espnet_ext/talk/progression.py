@@ -1,6 +1,7 @@
 """Reading a recording's windows from front to back, each stretch in its own language, and each only once."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import accumulate, pairwise
 
@@ -39,10 +40,11 @@ def read_windows(
 
     def read(languages: Sequence[str | None], window: Window) -> Passage:
         excerpt = excerpt_of(window)
-        return join_passages(
+        passage = join_passages(
             (part.extent, read_window(reader, part, excerpt, deck.glossary(part.extent) if deck else None, language))
             for part, language in split_by_language(window, languages)
         )
+        return replace(passage, notes=[excerpt.note] if excerpt.note else [])
 
     guesses = lru_cache(maxsize=2)(lambda window: recall("languages", window, list[Guess], guess_languages))
     before = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
@@ -27,7 +27,7 @@ from espnet_ext.talk.windows import Span
 
 class LipWindows(Protocol):
     problem: str | None  # why the latest span without lips had none
-    notes: list[str]
+    note: str | None  # on damaged pictures in the latest span
 
     def read(self, span: Span) -> Lips | None: ...
 
@@ -68,7 +68,7 @@ class ArraySource:
     path: Path  # of its sound, for the VAD
     track: None = None
     problem: str | None = None
-    notes: list[str] = field(default_factory=list)
+    note: str | None = None
 
     @property
     def outline(self) -> Outline:

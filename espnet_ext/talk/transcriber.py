@@ -204,7 +204,7 @@ class Transcriber:
         passage = join_passages(self._read_windows(source.path, windows, sound, lips, deck, journal))
         if lips and not has_sound and windows and not passage.lip_frames:
             raise ClipError(lips.problem or f"No face found in {source.path}.")
-        notes = (*speech.notes, *dict.fromkeys(lips.notes if lips else ()), *self._remarks(passage, windows, has_sound))
+        notes = (*speech.notes, *dict.fromkeys(passage.notes), *self._remarks(passage, windows, has_sound))
         streams: StreamChoice = "audio" if not passage.lip_frames else "both" if has_sound else "video"
         return _Draft(passage, streams, speech.frames / FPS, notes)
 
@@ -240,7 +240,8 @@ class Transcriber:
     ) -> Iterator[tuple[Span, Passage]]:
         def cut(span: Span) -> Excerpt:
             samples = read_samples(sound, span) if sound else None
-            return Excerpt(span.start, span.frames, samples, lips.read(span) if lips else None)
+            seen = lips.read(span) if lips else None
+            return Excerpt(span.start, span.frames, samples, seen, lips.note if lips else None)
 
         spoken = self._reader.language
         with meter(f"{path.name}: transcribing", windows[-1].extent.stop / FPS if windows else 0) as report:

@@ -119,7 +119,7 @@ def test_a_finetuned_model_computes_what_the_release_does(size, convert, tmp_pat
         for two in words
     }
     nbest = Search(model)([encoded], search.model_copy(update={"maxlenratio": -2}))[0]
-    pairs = {tuple(numbers[token] for token in said): score for said, score in nbest if len(said) == 2}
+    pairs = {tuple(numbers[token] for token in said): score for said, score, *_ in nbest if len(said) == 2}
     assert list(pairs)[:5] == sorted(totals, key=totals.get, reverse=True)[:5]
     assert pairs == pytest.approx({pair: totals[pair] for pair in pairs}, abs=1e-3)
 

@@ -7,6 +7,7 @@ import sys
 import torch
 
 from espnet_ext.files import read_json, write_json
+from tests.systems.test_decoding_jobs import order_of
 
 PLUGIN = """
 import torch

@@ -15,6 +15,7 @@ from espnet_ext.pipeline.jobs import Jobs, Kind, Needs
 from espnet_ext.pipeline.stages import NotMade
 from espnet_ext.systems.shared.corpus import Corpus
 from espnet_ext.systems.shared.recipe import BaseRecipe
+from espnet_ext.versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -35,8 +36,7 @@ def claim(expdir: Path, task: str) -> None:
     marker = expdir / "experiment.json"
     if marker.exists():
         found = read_json(marker)
-        if (version := found.get("format_version")) != FORMAT_VERSION:
-            raise UserError(f"{marker} has format_version {version}; this release reads {FORMAT_VERSION}. Upgrade.")
+        check_version(marker, found.get("format_version"), FORMAT_VERSION)
         if found.get("task") != task:
             raise UserError(
                 f"{expdir} is an experiment of the task {found.get('task')}1, and this recipe's task is {task}1. "

@@ -47,7 +47,10 @@ def _record(evaluation: Evaluation) -> Path:
 def is_fused(evaluation: Evaluation, name: str) -> bool:
     """Whether the set's fused transcripts come from today's systems."""
     stored = read_json(path)["inputs"].get(name) if (path := _record(evaluation)).exists() else None
-    return bool(stored) and stored == _inputs_digest(evaluation, name)
+    written = all(
+        evaluation.path(name, condition, ROVER, draw).exists() for condition, draw in _draws(evaluation, name)
+    )
+    return bool(stored) and written and stored == _inputs_digest(evaluation, name)
 
 
 def _choices(evaluation: Evaluation) -> dict[str, object]:
