@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import pairwise
 from unittest.mock import patch
 
@@ -15,7 +16,7 @@ import torch
 import webvtt
 from PIL import Image, ImageDraw, ImageFont
 
-from espnet_ext.cli.main import main
+from espnet_ext.cli.main import INTERRUPTED, main
 from espnet_ext.corpora.generated.piper_voice import PiperVoice
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import ClipError
@@ -23,6 +24,7 @@ from espnet_ext.inference.packed import WhisperDescription
 from espnet_ext.inference.whisper.packing import pack_whisper
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.nets.whisper.folders import whisper_folder
+from espnet_ext.talk import excerpt
 from espnet_ext.talk.passage import Passage
 from espnet_ext.talk.reader import Reader
 from espnet_ext.tasks.whisper_weights import read_parts
@@ -166,6 +168,19 @@ def test_a_recording_that_fails_on_the_way_keeps_its_progress(here):
     with patch.object(Reader, "read", side_effect=[Passage([Word("three", 1, 2)])]):
         assert main(words) == 0
     assert [cue.text for cue in webvtt.from_srt(str(here / "subtitles/talk.srt"))] == ["one two", "three"]
+
+
+def test_a_note_on_damaged_pictures_outlives_an_interruption(here, caplog, monkeypatch):
+    def damaged_at_first(utterance, settings):
+        lips = tiny.draw("red green")
+        return replace(lips, damage_note="Pictures are damaged." if utterance.segment.start_s < 10 else None)
+
+    monkeypatch.setattr(excerpt, "extract_lips", damaged_at_first)
+    words = ["transcribe", "talk.mp4", "--model", str(GOLDEN / "avsr_version_1"), "-o", "talk.srt"]
+    with patch.object(Reader, "read", side_effect=[Passage([Word("one", 1, 2)]), KeyboardInterrupt]):
+        assert main(words) == INTERRUPTED
+    assert main(words) == 0
+    assert caplog.text.count("talk: Pictures are damaged.") == 1
 
 
 def test_a_whisper_tuned_without_timestamps_times_its_words(here):

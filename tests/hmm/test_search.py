@@ -100,6 +100,24 @@ def test_viterbi_equals_enumeration(name):
 
 
 @each_grammar
+def test_the_nbest_list_equals_enumeration(name):
+    model, graph, _, paths = case(name)
+    scores, best = random_scores(name), {}
+    for total, path in sorted(zip(totals_of(paths, scores), paths, strict=True), key=lambda pair: -pair[0]):
+        best.setdefault(tuple(word for word, *_ in path.words), (total, path.states))
+    decoder = Decoder(model, graph, SearchSettings(lm_weight=LM_WEIGHT, penalty=PENALTY, beam=WIDE))
+    found = decoder.decode(scores, 6, confidences=False)[0]
+    assert len({tuple(path.texts()) for path in found}) == min(6, len(best))
+    for path, (rank_total, _) in zip(found, best.values(), strict=False):
+        (total, parts), (own_total, states) = decoder.scores_of(path, scores), best[tuple(path.texts())]
+        assert (total, total) == pytest.approx((rank_total, own_total))
+        assert parts["length"] == len(path.texts())
+        moves = np.append(states[1:] != states[:-1], True)
+        transitions = np.log(np.where(moves, 1 - model.stays[states], model.stays[states])).sum()
+        assert parts["acoustic"] == pytest.approx(scores[np.arange(len(states)), states].sum() + transitions)
+
+
+@each_grammar
 @pytest.mark.parametrize("boost", [0.0, 0.3])
 def test_expected_accuracy_equals_enumeration(name, boost):
     model, graph, _, paths = case(name)

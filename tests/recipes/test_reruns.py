@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from espnet_ext import load
+from espnet_ext import Clip, load
 from espnet_ext.corpora import folders
 from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.tables import read_table, write_table
@@ -17,9 +17,11 @@ from espnet_ext.files import read_json
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.systems.shared import cropping, training_jobs
 from espnet_ext.systems.shared.corpus import Corpus
+from espnet_ext.systems.shared.plugin_code import scorer_digest
 from espnet_ext.systems.vsr.__main__ import run
 from espnet_ext.tasks.plugins import TABLES
 from tests import tiny
+from tests.plugins import install
 from tests.recipes.running import EGS, run_jobs_here
 from tests.recipes.test_own_data import RECIPE
 from tests.tasks.test_other_processes import PLUGIN, install_plugin
@@ -235,6 +237,37 @@ def test_an_edited_plugin_trains_and_decodes_again(project, monkeypatch):
     recipe()
     redone = {Path(path).relative_to("exp").as_posix() for path, time in work().items() if time != before[path]}
     assert redone == {"only/model.safetensors", "only/decode/dev/1.json", "only/decode/test/1.json"}
+
+
+SCORER = """
+import torch
+from espnet2.legacy.nets.scorer_interface import BatchScorerInterface
+
+
+class Favour(BatchScorerInterface):
+    def __init__(self, tokens, word):
+        self.bonus = torch.zeros(len(tokens.symbols))
+        self.bonus[tokens.encode(word)] = 1.0
+
+    def batch_score(self, prefixes, states, frames):
+        return self.bonus.expand(len(prefixes), -1), states
+"""
+
+
+def test_a_scorer_named_in_the_config_decodes_and_is_packed_and_an_edit_to_it_is_noticed(project, monkeypatch):
+    configure("decode", ctc_weight=0.0, scorers={"favour": {"weight": 50.0, "conf": {"word": "blue"}}})
+    with pytest.raises(UserError, match="scorer favour, which is not installed"):
+        recipe("--stage", "decode")
+    monkeypatch.syspath_prepend(install(project / "site", "espnet_ext.scorer", favour="own_scorer:Favour"))
+    (source := project / "site/own_scorer.py").write_text(SCORER)
+    recipe("--stage", "decode")
+    assert set(read_table(Path("exp/only/decode/test/text")).values()) == {"blue blue blue"}
+    ((best,),) = load("exp/best").model.decode([Clip(lips=tiny.draw("red green"))])
+    assert (best.text, best.scores["favour"]) == ("blue blue blue", 3)
+    source.write_text(SCORER.replace("1.0", "2.0"))
+    scorer_digest.cache_clear()  # as in a new process
+    with pytest.raises(UserError, match="--stage decode"):
+        recipe("--stage", "score")
 
 
 def test_another_recipes_folder_does_not_lend_its_configs(capsys):

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 import soundfile
+import yaml
 
+from espnet_ext.config import read_yaml
 from espnet_ext.corpora.generated.mini_talks import draw_slide
 from espnet_ext.datadir.folder import write_folder
 from espnet_ext.datadir.tables import read_table
@@ -233,6 +235,58 @@ def test_a_keyword_model_in_a_folder_can_be_trusted_by_the_same_words(monkeypatc
     monkeypatch.setattr(extract, "needs_remote_code", stop)
     with pytest.raises(UserError, match="trusted: True"):
         recipe("--keyword_model", "model", "--trust_remote_code", "model", systems=["whisper+keywords"])
+
+
+def test_fusion_under_each_condition_and_a_submission_from_the_best_on_dev(decoded):
+    for city in ("kyoto", "osaka"):
+        Path(f"{city}.txt").write_text(city.title())
+        Path(f"{city}.keywords.txt").write_text("far")
+    slides = {"a1": "kyoto.txt", "b1": "osaka.txt"}
+    for name, text in (("dev", "kyoto"), ("test", "kyoto"), ("eval", None)):
+        write_corpus({f"{key}{name}": slide for key, slide in slides.items()}, name=name, text=text)
+    systems = ["whisper", "whisper+ocr", "whisper+ocr+keywords"]
+    template = EGS / "TEMPLATE/whisper1/conf"
+    config = read_yaml(template / "recipe.yaml") | {"rover": {"systems": systems, "methods": ["votes"]}}
+    shutil.copytree(template, "conf")
+    Path("conf/recipe.yaml").write_text(yaml.safe_dump(config))
+    words = [
+        "--config",
+        str(Path("conf/recipe.yaml").absolute()),
+        "--conditions",
+        "clean",
+        "babble_0db",
+        "--draws",
+        "2",
+    ]
+    recipe(*words, systems=systems)
+
+    found = [row for row in read_json(Path("exp/results.json")) if (row["set"], row["system"]) == ("test", "rover")]
+    assert [(row["condition"], row["draws"], row["error_rate"]) for row in found] == [
+        ("clean", 1, 50),
+        ("babble_0db", 2, 50),
+    ]
+    assert found[0]["paired"]["whisper+ocr"]["difference"] == 0
+    assert read_table(Path("exp/decode/test/babble_0db/rover.2.txt")) == {"a1test": "kyoto", "b1test": "osaka"}
+    assert (
+        Path("exp/submission/eval.txt").read_text() == "a1eval kyoto\nb1eval osaka\n"
+    )  # folded, so it is the fusion's
+
+    Path("osaka.txt").write_text("Nara")
+    recipe(*words, "--stage", "decode", "--skip_stages", "score", systems=systems)
+    assert Path("exp/submission/eval.txt").read_text() == "a1eval Kyoto.\nb1eval Nara.\n"
+    recipe(*words, "--stage", "score", systems=systems)
+    recipe(*words, "--stage", "decode", "--skip_stages", "score", systems=systems)
+    assert Path("exp/submission/eval.txt").read_text() == "a1eval kyoto\nb1eval nara\n"
+
+
+def test_a_clip_that_is_taken_out_of_the_table_of_slides_is_named(decoded, ocr):
+    draw_slide(Path("one.png"), ["Kyoto"])
+    write_corpus({"a1": "one.png", "a2": "one.png"})
+    recipe()
+    table = Path("exp/slides/test/utt2slide")
+    table.write_text(table.read_text().splitlines()[0] + "\n")
+    with pytest.raises(UserError, match="utt2slide lacks a2"):
+        recipe("--stage", "decode")
 
 
 def test_noise_and_the_real_searches_on_sound_alone(talks):

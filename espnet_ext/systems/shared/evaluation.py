@@ -364,12 +364,15 @@ class _Plan:
         return record
 
     def _remove_others(self) -> None:
-        """Transcripts of other systems, conditions or draws might be of an earlier model. Their shards stay."""
+        """Transcripts of other systems, conditions or draws might be of an earlier model. Their shards stay.
+
+        The fusion has a record of its own, which says whether its transcripts are current.
+        """
         evaluation, name = self.evaluation, self.name
         kept = {
             evaluation.path(name, condition, system, draw)
             for condition, manifest in evaluation.manifests(name).items()
-            for system, draw in product(evaluation.scored_systems(name), manifest.draws)
+            for system, draw in product([*evaluation.scored_systems(name), ROVER], manifest.draws)
         }
         for path in set(evaluation.folder(name).glob("*/*.*[0-9].txt")) - kept:
             for file in (path, path.with_name(f"{path.name}.conf")):

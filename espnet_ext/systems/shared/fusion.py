@@ -47,10 +47,7 @@ def _record(evaluation: Evaluation) -> Path:
 def is_fused(evaluation: Evaluation, name: str) -> bool:
     """Whether the set's fused transcripts come from today's systems."""
     stored = read_json(path)["inputs"].get(name) if (path := _record(evaluation)).exists() else None
-    written = all(
-        evaluation.path(name, condition, ROVER, draw).exists() for condition, draw in _draws(evaluation, name)
-    )
-    return bool(stored) and written and stored == _inputs_digest(evaluation, name)
+    return bool(stored) and stored == _inputs_digest(evaluation, name)
 
 
 def _choices(evaluation: Evaluation) -> dict[str, object]:
@@ -71,7 +68,8 @@ def fuse(evaluation: Evaluation) -> None:
     if len(members) > 1 and (lacking := [each for each in members if each not in evaluation.scored_systems(DEV)]):
         raise UserError(f"rover.systems names {name_some(lacking)}, which this run does not decode on dev.")
     if len(members) < 2:
-        remove(experiment.folder / ROVER)
+        for path in [experiment.folder / ROVER, *experiment.folder.glob(f"decode/*/*/{ROVER}.*.txt")]:
+            remove(path)
         return
     for name in experiment.held_out_sets:
         evaluation.check(name)

@@ -1,0 +1,63 @@
+"""``espnet_ext.load``: its names, and arrays in place of files."""
+
+import subprocess
+import sys
+from random import Random
+
+import numpy as np
+import pytest
+
+import espnet_ext
+from espnet_ext import Clip, ClipError, UserError, load
+from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, synthesise_voice
+from tests import tiny, tiny_av
+from tests.inference.test_packed import GOLDEN
+from tests.inference.test_packed_hmm import SAID, SCRIPT
+
+
+def test_importing_the_package_imports_nothing_else():
+    code = "import importlib, sys; before = set(sys.modules); import espnet_ext; print(*set(sys.modules) - before)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["espnet_ext"]
+
+
+def test_each_public_name_is_there():
+    assert [getattr(espnet_ext, name).__name__ for name in espnet_ext.__all__] == espnet_ext.__all__
+    assert not hasattr(espnet_ext, "Recogniser")
+
+
+def test_the_kind_of_array_chooses_the_stream():
+    transcriber, sound, lips = load(GOLDEN / "avsr_version_1"), tiny_av.sound("green blue"), tiny.draw("red green")
+    arrays = sound.astype(np.float64), lips.frames, Clip(tiny_av.sound("red green"), lips)
+    found = [(each.text, each.streams, each.length_s) for each in map(transcriber.transcribe, arrays)]
+    assert found == [("green blue", "audio", 0.4), ("red green", "video", 0.4), ("red green", "both", 0.4)]
+
+
+def test_sound_past_the_longest_clip_is_read_in_windows():
+    voice, sound = synthesise_voice(SCRIPT, SPEAKERS["ada"].pitch_hz, Random(3)), np.zeros(410 * 16000, np.float32)
+    for start_s in (2, 405):
+        sound[start_s * 16000 :][: len(voice)] = voice
+    found = load(GOLDEN / "hmm_version_1").transcribe(sound)
+    assert (found.text, found.length_s) == (f"{SAID} {SAID}", 410)
+    truth = [start_s + word.start_s for start_s in (2, 405) for word in SCRIPT.words]
+    assert [word.start_s for word in found.words] == pytest.approx(truth, abs=0.1)
+
+
+def test_lip_crops_can_be_split():
+    found = load(GOLDEN / "version_1").transcribe(tiny.draw("red green").frames, split=True)
+    assert [(word.text.strip(), word.start_s < 0.2) for word in found.words] == [("red", True), ("green", False)]
+
+
+@pytest.mark.parametrize(
+    ("array", "error", "message"),
+    [
+        (np.zeros(16000, np.int16), UserError, "not int16"),
+        (np.zeros((16000, 2)), UserError, "one channel"),
+        (np.full(16000, np.nan), UserError, "finite"),
+        (np.zeros((5, 48, 48, 3)), UserError, "must be uint8"),
+        (np.zeros(100), ClipError, "shorter than one frame"),
+        (np.zeros(16000), ClipError, "have no video"),
+    ],
+)
+def test_an_array_that_cannot_be_read_is_refused(array, error, message):
+    with pytest.raises(error, match=message):
+        load(GOLDEN / "version_1").transcribe(array)
