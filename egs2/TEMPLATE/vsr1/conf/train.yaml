@@ -34,7 +34,7 @@ model_conf:
     time_masks_per_second: 1
     time_mask_frames: 10
 
-# Clips of up to 4 s first. With word times, spans of a few words work better: see docs/training.md.
+# Clips of up to 4 s first. With word times, spans of a few words work better: see docs/vsr.md.
 curriculum_conf:
   phases:
     - {until_epoch: 15, max_frames: 100}
