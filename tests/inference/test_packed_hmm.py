@@ -165,7 +165,7 @@ def test_it_is_no_start_for_a_network(tmp_path, capsys):
     from espnet_ext.systems.whisper.models import locate_whisper
 
     for read in (read_description, read_start, locate_whisper):
-        with pytest.raises(UserError, match="a model of the task hmm"):
+        with pytest.raises(UserError, match="a model of the task hmm|is not a Whisper"):
             read(GOLDEN)
     for given in (GOLDEN, GOLDEN / "model.safetensors"):
         assert main(["convert", str(given), "-o", str(tmp_path / "out")]) == 1

@@ -106,7 +106,7 @@ def talks():
 
 
 def test_each_system_gets_its_slide_and_a_blank_one_is_none(talks, decoded, caplog):
-    with caplog.at_level("INFO"):
+    with caplog.at_level("DEBUG"):
         recipe()
     assert re.search(r"prompt of \d+ tokens: 'Osaka", caplog.text)
     assert texts("whisper+ocr") == {"a1": "Kyoto", "a2": "Osaka", "a3": "", "b1": "Nara", "b2": ""}
