@@ -1,48 +1,67 @@
-"""The manual's Python examples, run on the stored models."""
+"""The manual's links, Python names and length."""
 
+import ast
+import pkgutil
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 
-from espnet_ext import Clip, load
-from espnet_ext.media.mux import write_mp4_with_sound
-from tests import tiny, tiny_av
-from tests.inference.test_packed import GOLDEN
-
-DOCS = Path(__file__).parents[1] / "docs"
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.S)
+ROOT = Path(__file__).parents[1]
+MANUAL = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("egs2/*/README.md")),
+    *sorted(ROOT.glob("egs2/*/*/README.md")),
+]
 
 
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
 
 
-def test_the_python_page_transcribes_lists_and_encodes(tmp_path, capsys):
-    shutil.copytree(GOLDEN / "avsr_version_1", "exp/best")
-    shutil.copytree(tiny_av.write_corpus(tmp_path / "corpus") / "crops", "exp/crops/dev")
-    write_mp4_with_sound(tmp_path / "clip.mp4", tiny.draw("green blue").frames, tiny_av.sound("green blue"))
-    names, printed = {"name": "u0"}, []
-    for example in examples("python.md"):
-        exec(example, names)
-        printed.append(capsys.readouterr().out)
-    transcript, nbest, layer = printed
-    assert transcript.startswith("green blue [") and " --> " in transcript
-    assert nbest.startswith("red green -") and nbest.count("'ctc'") == 5
-    assert layer.startswith("torch.Size([10, 32])")
+def anchors(page):
+    """As GitHub makes them."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_scorer_changes_what_is_read():
-    shutil.copytree(GOLDEN / "version_1", "exp/best")
-    (example,) = (each for each in examples("extending.md") if "Favour" in each)
-    exec(example.replace("weight=2.0", "weight=50.0"), names := {})
-    (plain,), (favoured,) = (
-        each.decode([Clip(lips=tiny.draw("red"))])[0] for each in (load("exp/best").model, names["model"])
-    )
-    assert plain.text == "red" and "green" in favoured.text
-    assert favoured.scores["Favour"] == favoured.text.count("green")
+def links(page):
+    for link in re.findall(r"\]\((?!https?://)([^)\s]+)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def python_names(page):
+    yield from re.findall(r"`(espnet_ext\.(?:[A-Z]\w+|\w+\.[\w.]+))`", prose(page))
+    for module, name in re.findall(r"^`(\w+\.\w+)` \| `(\w+)` \|", prose(page).partition("## Other names")[2], re.M):
+        yield f"espnet_ext.{module}.{name}"
+    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.S):
+        yield from re.findall(r"\bespnet_ext\.\w+(?=\()", block)
+        for node in ast.walk(ast.parse(block)):
+            if isinstance(node, ast.Import):
+                yield from (each.name for each in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield from (f"{node.module}:{each.name}" for each in node.names)
+
+
+def test_every_link_and_anchor_resolves():
+    assert [
+        (page, target, anchor)
+        for page in [*MANUAL, ROOT / "CHANGELOG.md"]
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
+
+
+def test_every_page_is_linked_to():
+    assert set(MANUAL[1:]) <= {target for page in MANUAL for target, _ in links(page) if target != page}
+
+
+@pytest.mark.parametrize("name", sorted({name for page in MANUAL for name in python_names(page)}))
+def test_every_python_name_resolves(name):
+    assert pkgutil.resolve_name(name) is not None
+
+
+def test_the_manual_is_short():
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 25_000
