@@ -160,7 +160,7 @@ def test_a_confidence_is_the_posterior_of_the_word():
     scores = np.random.default_rng(0).normal(0, 2, (10, model.tree.state_count))
     settings = SearchSettings(audio_weight=0.5, lm_weight=LM_WEIGHT, penalty=PENALTY, beam=WIDE, most_tokens=5000)
     decoder = Decoder(model, compile_graph(grammar, LEXICON, model.tree), settings)
-    path, confidences = decoder.best_with_confidences(scores)
+    (path,), confidences = decoder.decode(scores, 1, confidences=True)
     paths = all_paths(grammar, model.tree, model.stays, 10, LM_WEIGHT, PENALTY)
     same = [each.words[0][0] == path.texts()[0] for each in paths]
     assert confidences == pytest.approx([softmax(_CONFIDENCE_SCALE * totals_of(paths, scores)) @ same])
@@ -217,7 +217,7 @@ def test_too_few_steps_decode_safely(grammar, steps):
     model = random_model()
     settings = SearchSettings(audio_weight=0.5, lm_weight=1, penalty=0, beam=100, most_tokens=5000)
     decoder = Decoder(model, compile_graph(grammar, LEXICON, model.tree), settings)
-    path, confidences = decoder.best_with_confidences(np.zeros((steps, model.tree.state_count), np.float32))
+    (path,), confidences = decoder.decode(np.zeros((steps, model.tree.state_count), np.float32), 1, confidences=True)
     assert len(path.states()) == steps
     assert len(confidences) == len(path.words()) == len(path.texts())
     assert all(0 <= each <= 1 for each in confidences)

@@ -32,6 +32,7 @@ from tests.report.runs import assert_report_has_the_results
 
 SIZES = ["--train_clips", 30, "--dev_clips", 6, "--test_clips", 6, "--draws", 2, "--test_sets", "test"]
 FEW = ["--systems", "ml_a", "ml_av", "mpe_j_av_dynamic"]
+OTHER_SEARCH = ["--inference_config", EGS / "TEMPLATE/hmm1/conf/decode.yaml"]
 
 
 def run_mini(expdir, *words):
@@ -153,14 +154,21 @@ def test_a_change_redoes_only_what_depends_on_it(copy, words, expected):
         ("decode", ["--asr_args", "--features.cepstra 13"], "--stage features"),
         ("decode", ["--grammar", "bigram"], "--stage words"),
         ("score", ["--lexicon", EGS / "grid/hmm1/conf/lexicon.txt"], "--stage words"),
-        ("adapt", ["--systems", "fmllr_ml_av"], "--stage decode"),
-        ("score", FEW, "--stage decode"),
-        ("pack", FEW, "--stage decode"),
+        ("adapt", OTHER_SEARCH, "--stage decode"),
+        ("score", OTHER_SEARCH, "--stage decode"),
+        ("pack", OTHER_SEARCH, "--stage decode"),
     ],
 )
 def test_stale_results_are_refused(copy, stage, words, advice):
     with pytest.raises(UserError, match=advice):
         run_mini(copy, "--stage", stage, *words)
+
+
+def test_fewer_systems_are_scored_from_the_transcripts_that_are_there(expdir, copy):
+    before = write_times(copy)
+    run_mini(copy, *FEW, "--stage", "score")
+    rates = [{key: row["error_rate"] for key, row in rows(each).items()} for each in (copy, expdir)]
+    assert len(rates[0]) == 6 and rates[0].items() <= rates[1].items() and write_times(copy) == before
 
 
 def test_two_workers_over_several_shards_give_what_one_process_gives(copy, tmp_path, monkeypatch):

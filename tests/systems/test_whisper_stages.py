@@ -237,7 +237,7 @@ def test_a_keyword_model_in_a_folder_can_be_trusted_by_the_same_words(monkeypatc
         recipe("--keyword_model", "model", "--trust_remote_code", "model", systems=["whisper+keywords"])
 
 
-def test_fusion_under_each_condition_and_a_submission_from_the_best_on_dev(decoded):
+def test_fusion_under_each_condition_and_a_submission_from_the_best_on_dev(decoded, caplog):
     for city in ("kyoto", "osaka"):
         Path(f"{city}.txt").write_text(city.title())
         Path(f"{city}.keywords.txt").write_text("far")
@@ -266,17 +266,19 @@ def test_fusion_under_each_condition_and_a_submission_from_the_best_on_dev(decod
         ("babble_0db", 2, 50),
     ]
     assert found[0]["paired"]["whisper+ocr"]["difference"] == 0
-    assert read_table(Path("exp/decode/test/babble_0db/rover.2.txt")) == {"a1test": "kyoto", "b1test": "osaka"}
-    assert (
-        Path("exp/submission/eval.txt").read_text() == "a1eval kyoto\nb1eval osaka\n"
-    )  # folded, so it is the fusion's
+    assert read_table(Path("exp/decode/test/babble_0db/rover.2.txt")) == {"a1test": "Kyoto.", "b1test": "Osaka."}
+    assert Path("exp/submission/eval.txt").read_text() == "a1eval Kyoto.\nb1eval Osaka.\n"
 
+    def submitted(*more):
+        caplog.clear()
+        with caplog.at_level("INFO"):
+            recipe(*words, *more, systems=systems)
+        return read_table(Path("exp/submission/eval.txt"))["b1eval"], re.search("lines from (.*)", caplog.text)[1]
+
+    assert submitted("--stage", "decode", "--skip_stages", "score") == ("Osaka.", "rover")
     Path("osaka.txt").write_text("Nara")
-    recipe(*words, "--stage", "decode", "--skip_stages", "score", systems=systems)
-    assert Path("exp/submission/eval.txt").read_text() == "a1eval Kyoto.\nb1eval Nara.\n"
-    recipe(*words, "--stage", "score", systems=systems)
-    recipe(*words, "--stage", "decode", "--skip_stages", "score", systems=systems)
-    assert Path("exp/submission/eval.txt").read_text() == "a1eval kyoto\nb1eval nara\n"
+    assert submitted("--stage", "decode", "--skip_stages", "score") == ("Nara.", "whisper+ocr")
+    assert submitted("--stage", "score") == ("Nara.", "rover")
 
 
 def test_a_clip_that_is_taken_out_of_the_table_of_slides_is_named(decoded, ocr):
