@@ -14,7 +14,9 @@ def main() -> None:
     tables = {title: list(cells) for title, cells in groupby(rows, key=lambda row: row["table"])}
     figure = Figure(figsize=(10, 7.5), layout="constrained")
     figure.suptitle("Test WER in percent")
-    for part, (title, cells) in zip(figure.subfigures(len(tables)), tables.items(), strict=True):
+    grid = figure.add_gridspec(len(tables), 1)
+    for place, (title, cells) in enumerate(tables.items()):
+        part = figure.add_subfigure(grid[place])
         part.suptitle(title, x=0.01, ha="left", weight="bold")
         columns = list(dict.fromkeys(cell["column"] for cell in cells))
         for axes, column in zip(part.subplots(1, len(columns), sharex=True, sharey=True), columns, strict=True):
