@@ -20,16 +20,18 @@ CORPORA = {"vsr": "folders", "avsr": "folders", "hmm": "stream_folders", "whispe
 
 
 def transcripts():
-    patterns = ("decode/*/*/*.txt*", "only/decode/*/text*")
+    patterns = ("decode/*/*/*.txt", "decode/*/*/*.conf", "only/decode/*/text", "only/decode/*/text.conf")
     return {path: path.read_text() for pattern in patterns for path in Path("exp").glob(pattern)}
 
 
 def read_by_the_best():
-    transcriber, store = load("exp/best", "cpu"), CropStore(Path("exp/crops/test"))
-    clips = {
-        key: Clip(store.audio(key), store.lips(key) if store.has_lips(key) else None) for key in store.frame_counts
-    }
-    return {key: transcriber.transcribe(clip).text for key, clip in clips.items()}
+    model, store = load("exp/best", "cpu").model, CropStore(Path("exp/crops/test"))
+    streams, keys = model.capabilities.streams[0], list(store.frame_counts)
+    clips = [
+        Clip(None if streams == "video" else store.audio(key), None if streams == "audio" else store.lips(key))
+        for key in keys
+    ]
+    return {key: best.text for key, (best,) in zip(keys, model.decode(clips), strict=True)}
 
 
 @pytest.mark.parametrize("first_stage", ["decode", "score"])

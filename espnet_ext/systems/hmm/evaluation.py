@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
+from espnet_ext.augment.corruption import Corruption
 from espnet_ext.datadir.set_names import DEV
 from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.media.clock import FPS
@@ -33,6 +34,11 @@ from espnet_ext.systems.shared.shards import Input
 _METHOD = 1  # raise it with any change to what the inner loop finds
 _SHARD_FRAMES = 6 * 60 * FPS
 _ADAPTED_FRAMES = 30 * 60 * FPS  # a speaker with more is adapted in parts, which bounds a job's memory
+
+
+def _key_of(corruption: Corruption) -> str:
+    """In the form that the keys of stored transcripts were made from."""
+    return f"Damage({', '.join(f'{name}={value!r}' for name, value in vars(corruption).items())})"
 
 
 class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
@@ -128,7 +134,7 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
         """A speaker's other clips decide a transcript too."""
         if batch[:4] not in self._batch_keys:
             speakers = [
-                {clip: batch.corruptions[clip] for clip in clips}
+                {clip: list(map(_key_of, batch.corruptions[clip])) for clip in clips}
                 for clips in self._speakers(batch.set)[batch.number - 1]
             ]
             first_pass, settings = self.first_pass(batch.condition), self.experiment.decode_settings.adaptation
