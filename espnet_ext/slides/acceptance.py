@@ -5,28 +5,32 @@ from collections.abc import Iterable, Sequence
 from operator import mul
 from statistics import fmean
 
-from espnet_ext.slides.proposals import RARE, Change, Cues
-from espnet_ext.slides.respelling import capitalised, letters_of, opens_sentence
+from espnet_ext.slides.proposals import Change, Cues
+from espnet_ext.slides.respelling import capitalised, changed_sounds, letters_of, opens_sentence
+from espnet_ext.slides.terms import RARE
 from espnet_ext.slides.vocabulary import plain, words_in
 from espnet_ext.text.normalise import HAN
 from espnet_ext.text.script import to_script
 
 # In natural logarithms of odds, from tools/benchmarks/fit_acceptance.py.
 WEIGHTS = Cues(
-    distance=-5.21,
-    surprise=0.65,
-    rarity=0.98,
-    share=0.16,
-    slide_heard=1.27,
-    is_chinese=0.52,
-    audio=0.3,
-    prompted=0.14,
-    confirmed=0.61,
+    distance=-3.16,
+    surprise=0.61,
+    rarity=1.02,
+    share=0.15,
+    slide_heard=1.38,
+    is_chinese=0.84,
+    audio=0.29,
+    prompted=0.15,
+    confirmed=1.28,
 )
-BASE = -8.32
+BASE = -8.92
 
 # Outside Chinese, the changes that only just pass were wrong as often as right on dev, and they are few.
 _CAUTION = 0.5
+# A like word with another meaning differs in a consonant or two. For each such sound after the first, the model
+# must prefer the term by this much once it has been prompted with it.
+_PROMPTED_GAIN_A_SOUND = 3.0
 _SURE = 2.0  # a change with these log odds confirms its term
 _HOPELESS = -2.0  # before the audio is asked, which seldom adds as much
 _MOST_SCORED = 24  # changes to one clip or window
@@ -70,6 +74,9 @@ def accept(transcript: str, changes: Sequence[Change], threshold: float = 0.0) -
         pool = max if all(change.cues.surprise >= _GARBLED for change in group) else fmean
         margin = pool([_SURE if change.only_recases else log_odds(change.cues) for change in group])
         margin -= threshold + _CAUTION * (not group[0].cues.is_chinese)
+        sounds = 0 if group[0].cues.is_chinese else changed_sounds(group[0].heard, group[0].written)
+        if sounds and pool([change.cues.prompted for change in group]) < _PROMPTED_GAIN_A_SOUND * (sounds - 1):
+            continue
         margins |= dict.fromkeys(group if margin > 0 else (), margin)
 
     made: dict[Change, float] = {}

@@ -12,18 +12,27 @@ from rapidfuzz.distance import Levenshtein
 
 from espnet_ext.slides.glossary import OWN_TERMS, Glossary, Match
 from espnet_ext.slides.rarity import UNKNOWN, rarity, words_of
-from espnet_ext.slides.respelling import capitalised, is_typo, letters_of, only_respells, opens_sentence, spellings
+from espnet_ext.slides.respelling import (
+    capitalised,
+    is_typo,
+    letters_of,
+    only_respells,
+    opens_sentence,
+    spellings,
+)
 from espnet_ext.slides.sounds import key_of, units_of
-from espnet_ext.slides.vocabulary import ZIPF_OF_ALL, can_judge, plain, zipf
+from espnet_ext.slides.terms import RARE
+from espnet_ext.slides.vocabulary import ZIPF_OF_ALL, can_judge, is_known, plain, words_in, zipf
 from espnet_ext.text.fold import fold
 from espnet_ext.text.normalise import HAN
 from espnet_ext.text.script import Script, script_of
 
-RARE = 5.0  # minus the decimal logarithm of a word's share
 _MOST_SURPRISE = 10.0  # a long span is no likelier to be wrong for its length
 _CONTEXT = 3  # characters on either side that may make a word with those of a span
 _SLIDES_FOR_NO_TYPO = 3
-_PART = re.compile(r"[^\s_-]+")
+_PART = re.compile(r"(?:[^\s_.-]|(?<=\d)\.(?=\d))+")
+_INSIDE_A_TOKEN = re.compile("(?<=[A-Za-z0-9])(?=[A-Za-z0-9])")
+_ELIDED = re.compile(r"(?:\w|qu)['’](?=\w)", re.IGNORECASE)
 
 
 class Cues(NamedTuple):
@@ -75,8 +84,13 @@ def propose(transcript: str, glossary: Glossary, language: str) -> list[Change]:
     changes: dict[tuple[int, int, str], Change] = {}
     for match in sorted(matches, key=lambda match: -match.term.share):
         start, end, term = _differing_words(transcript, match)
+        if _INSIDE_A_TOKEN.match(transcript, start) or _INSIDE_A_TOKEN.match(transcript, end):
+            continue
+        if language != "en" and (article := _ELIDED.match(transcript, start, end)):  # as in l'usufruit
+            start, term = article.end(), term[own.end() :] if (own := _ELIDED.match(term)) else term
         heard, slide = transcript[start:end], match.term.slide
-        is_trusted = slide == OWN_TERMS or glossary.slides_with(term) >= _SLIDES_FOR_NO_TYPO
+        is_listed = not HAN.search(heard) and len(words_in(heard)) == 1 and is_known(heard, language)
+        is_trusted = slide == OWN_TERMS or (glossary.slides_with(term) >= _SLIDES_FOR_NO_TYPO and not is_listed)
         for written in _respellings(term, heard, opens_sentence(transcript, start), script, language):
             if (start, end, written) in changes or (not is_trusted and is_typo(written, heard, language)):
                 continue
@@ -102,7 +116,7 @@ def _respellings(term: str, heard: str, opens: bool, script: Script, language: s
         and (can_judge(term, language) or not HAN.search(term))
     ):
         return
-    forms = [capitalised(form) if opens else form for form in spellings(term, heard, script)]
+    forms = [capitalised(form) if opens else form for form in spellings(term, heard, script, language)]
     if heard not in forms:
         yield from (form for form in dict.fromkeys(forms) if only_respells(heard, form, opens, language))
 
@@ -126,6 +140,8 @@ def _differing_words(transcript: str, match: Match) -> tuple[int, int, str]:
     for place in (0, -1):
         while ours and theirs and len(ours + theirs) > 2 and plain(ours[place][0]) == plain(theirs[place][0]):
             del ours[place], theirs[place]
+    if theirs and not any(character.isalpha() for part in theirs for character in part[0]):  # as of GPT-4
+        return match.start, match.end, match.term.text
     if min(len(ours), len(theirs)) != 1:
         return match.start, match.end, ""
     return ours[0].start(), ours[-1].end(), match.term.text[theirs[0].start() : theirs[-1].end()]

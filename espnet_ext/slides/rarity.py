@@ -58,6 +58,10 @@ def rarity(term: str) -> float:
     return min(UNKNOWN, sum(_of_word(part) for word in words_of(term) for part in word.split("-")))
 
 
+def is_in_dictionary(chinese_word: str) -> bool:
+    return bool(_jieba().FREQ.get(to_script(chinese_word, "simplified")))
+
+
 def _of_word(word: str) -> float:
     if HAN.match(word):
         count, total = _jieba().FREQ.get(word), _jieba().total

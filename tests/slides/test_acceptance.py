@@ -49,3 +49,9 @@ def test_a_term_that_is_spoken_elsewhere_needs_less_evidence():
         return log_odds(with_confirmation(transcript, changes)[0].cues)
 
     assert odds(" Both alopetia and alopecia.") > odds(" Both alopetia and baldness.")
+
+
+def test_a_word_with_other_sounds_changes_only_if_the_prompted_model_prefers_the_term():
+    heard = " The other trial used empagliflozin."
+    assert respelt(heard, ["Ertugliflozin"], lambda change: 1) == heard
+    assert "rtugliflozin" in respelt(heard, ["Ertugliflozin"], lambda change: 10)

@@ -47,6 +47,8 @@ def test_edits_tell_homophones_from_slips_and_from_other_sounds(first, second, e
         (" Those with a lopetia areata.", "Alopecia Areata Registry", " Those with alopecia areata."),
         (" Two tokenisurs are used.", "tokenizer", " Two tokenizers are used."),
         (" Yes. Ruxalitinib works.", "ruxolitinib", " Yes. Ruxolitinib works."),
+        (" We use GPT four here.", "GPT-4", " We use GPT-4 here."),
+        (" Thanks to Dr. Nuyen here.", "Nguyen", " Thanks to Dr. Nguyen here."),
         (" The CADSR registry.", "caDSR", " The caDSR registry."),
     ],
 )
@@ -94,6 +96,21 @@ def test_what_is_right_already_or_sounds_different_is_left_alone(transcript, ter
         ("乘坐四号线", "十号线"),
         ("乘坐14号线", "40号线"),
         ("这不分类", "部分类"),
+        ("先做下采样", "上采样"),
+        ("这是交感神经", "副交感神经"),
+        ("这是损失函数", "损失涵数"),
+        (" You see hyperphosphatemia.", "Hypophosphatemia"),
+        (" It lies ten megaparsecs away.", "Kiloparsecs"),
+        (" We also saw NRAS mutations.", "KRAS mutations"),
+        (" The gene CDKN2A is lost.", "CDKN2B"),
+        (" Pick a hyperparameter now.", "Hyperparamter tuning"),
+        (" Then a softmax follows.", "torch.nn.Softmax"),
+        (" It is machine learning.", "MachineLearning"),
+        (" The Schrödinger equation.", "Schrodinger"),
+        (" We are tokenizing text.", "Tokenizers"),
+        (" We discretize it first.", "Discretization"),
+        (" The osteoclasts eat bone.", "OSTEOBLASTS"),
+        (" The algorithm is slow.", "Algorithrn"),
     ],
 )
 def test_a_slide_never_rewords_negates_recounts_or_brings_its_typos(transcript, line):
@@ -110,6 +127,12 @@ def test_each_language_has_its_own_ordinary_words_and_one_without_a_list_is_left
     assert " Wir nutzen Kubernetes." in proposed(" Wir nutzen Kubernetis.", "Kubernetes", language="de")
     assert proposed(" Tunatumia kompyuta.", "Kompyuter", language="sw") == []
     assert proposed("公園の開源", "開園", language="ja") == []
+
+
+def test_other_languages_keep_their_articles_and_endings():
+    assert proposed(" C'est l'usufruit.", "d'usufruit", language="fr") == []
+    assert " C'est l'aurignacien." in proposed(" C'est l'orignacien.", "Aurignacien", language="fr")
+    assert proposed(" Eine Keilschrifttafel.", "Keilschrifttafeln", language="de") == []
 
 
 def test_the_users_own_term_is_no_typo():
