@@ -107,7 +107,9 @@ def test_commands_need_allow_pipes(tmp_path):
         read_folder(tmp_path / "data")
 
 
-@pytest.mark.parametrize(("version", "message"), [("2", "format 2.*Update"), ("one", "whole number"), ("0", "whole")])
+@pytest.mark.parametrize(
+    ("version", "message"), [("2", "format_version 2.*Upgrade"), ("one", "whole number"), ("0", "whole")]
+)
 def test_another_format_is_refused(version, message, tmp_path):
     with pytest.raises(UserError, match=message):
         read_folder(save(tmp_path, {"format_version": version}))

@@ -133,8 +133,10 @@ def test_other_noise_is_recorded_and_decodes_only_what_it_changes(expdir, copy, 
     for part in ("dev", "test"):
         (tmp_path / "noise" / part).mkdir(parents=True)
         soundfile.write(tmp_path / f"noise/{part}/hiss.wav", np.random.default_rng(0).uniform(-1, 1, 8000), 16000)
-    assert "differs from this run in noise_hash" in run_in(copy, "--stage", 10, "--noise", "noise", status=1).stderr
-    assert "not up to date for babble" in run_in(copy, "--stage", 11, "--noise", "noise", status=1).stderr
+    for stage in ("decode", "score"):
+        assert (
+            "differs from this run in noise_hash" in run_in(copy, "--stage", stage, "--noise", "noise", status=1).stderr
+        )
     run_in(copy, "--stage", "distort", "--noise", "noise", "--nj", 1)
     before, after = rows(expdir), rows(copy)
     for key, row in after.items():
