@@ -51,7 +51,7 @@ def generate(speech):
 
 @pytest.mark.parametrize("beam_size", [1, 4])
 def test_shut_gates_give_the_tokens_of_transformers(beam_size, ours, generate):
-    engine, heard = ours
+    engine, kv = ours
     prompt = engine.tokens.encode(" lay red with p nine again")
     starts = [engine.tokens.start("en"), engine.tokens.start("en", prompt)]
     plain, prompted = (found[0].tokens for found in search(engine, kv.select([0, 0]), starts, beam_size))
