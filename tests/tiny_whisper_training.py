@@ -74,9 +74,15 @@ def showing(*terms):
     return Context(slide=SlideTexts(Slide(terms)))
 
 
+def best_of(model, clips, contexts=()):
+    """A model that reads no lips is given the sound alone."""
+    clips = clips if model.capabilities.crop else [Clip(each.samples) for each in clips]
+    return [best for (best,) in model.decode(clips, contexts)]
+
+
 def texts(model, clips, contexts=()):
-    return [best.text for (best,) in model.decode(clips, contexts)]
+    return [each.text for each in best_of(model, clips, contexts)]
 
 
 def log_probs(model, clips, contexts=()):
-    return [best.scores["decoder"] for (best,) in model.decode(clips, contexts)]
+    return [each.scores["decoder"] for each in best_of(model, clips, contexts)]

@@ -107,8 +107,9 @@ def test_the_control_is_blind_and_trained_in_the_same_noise(corpus, audio, tmp_p
     own, other, none = (
         clip("red green")._replace(lips=each) for each in (tiny.draw("red green"), tiny.draw("blue"), None)
     )
-    assert not control.reads_lips and control.crop is None
-    assert control.decode([own]) == control.decode([other]) == control.decode([none]) != load(audio).decode([own])
+    assert (control.capabilities.streams, control.capabilities.crop) == (("audio",), None)
+    seen = [control.search(control.encode([each])) for each in (own, other, none)]
+    assert seen[0] == seen[1] == seen[2] != load(audio).decode([none])
 
 
 def test_neither_the_cache_nor_resuming_changes_what_is_learnt(corpus, audio, tmp_path):
