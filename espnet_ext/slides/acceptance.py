@@ -75,7 +75,7 @@ def accept(transcript: str, changes: Sequence[Change], threshold: float = 0.0) -
         margin = pool([_SURE if change.only_recases else log_odds(change.cues) for change in group])
         margin -= threshold + _CAUTION * (not group[0].cues.is_chinese)
         sounds = 0 if group[0].cues.is_chinese else changed_sounds(group[0].heard, group[0].written)
-        if sounds and pool([change.cues.prompted for change in group]) < _PROMPTED_GAIN_A_SOUND * (sounds - 1):
+        if sounds > 1 and pool([change.cues.prompted for change in group]) < _PROMPTED_GAIN_A_SOUND * (sounds - 1):
             continue
         margins |= dict.fromkeys(group if margin > 0 else (), margin)
 
