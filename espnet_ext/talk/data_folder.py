@@ -74,14 +74,18 @@ def decode_utterances(
                 size_and_time(Path(file)) for each in shard for file in (each.video, each.audio, each.landmarks) if file
             ]
             name = fingerprint([replace(each, text=None) for each in shard], files, contexts)
-            work = partial(_decode_shard, reader, shard, contexts, nbest, allow_pipes)
-            decoded |= journal.recall(name, dict[str, Decoded], work)
+            work = partial(_decode_shard, reader, contexts, nbest, allow_pipes)
+            was_begun = journal.has(name)
+            decoded |= journal.recall(name, dict[str, Decoded], partial(work, shard))
+            # A repair, such as of a file's permissions or of a pipe's program, need not change the name.
+            if was_begun and (failed := [each for each in shard if decoded[each.id].failure]):
+                decoded |= work(failed)
             bar.update(len(shard))
     return {each.id: decoded[each.id] for each in utterances}
 
 
 def _decode_shard(
-    reader: Reader, utterances: Sequence[Utterance], contexts: Mapping[str, Context], nbest: int, allow_pipes: bool
+    reader: Reader, contexts: Mapping[str, Context], nbest: int, allow_pipes: bool, utterances: Sequence[Utterance]
 ) -> dict[str, Decoded]:
     settings = (reader.crop or CropSettings()).model_copy(update={"longest_clip_s": reader.can.longest_s})
     uses_sound, can_do_without = reader.streams != "video", "video" in reader.can.streams

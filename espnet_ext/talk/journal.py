@@ -35,6 +35,9 @@ class Journal:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
 
+    def has(self, name: str) -> bool:
+        return self.folder is not None and (self.folder / f"{name}.json").exists()
+
     def recall[Value](self, name: str, kind: type[Value], work: Callable[[], Value]) -> Value:
         """The stored result, or else that of ``work``, which is then stored."""
         if self.folder is None:

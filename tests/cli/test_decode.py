@@ -11,6 +11,7 @@ from espnet_ext.cli.main import INTERRUPTED, main
 from espnet_ext.datadir.folder import read_folder, write_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.utterance import Utterance
+from espnet_ext.errors import ClipError
 from espnet_ext.files import read_json, write_text
 from espnet_ext.inference.networks import LipReaderModel
 from espnet_ext.inference.whisper.model import WhisperModel
@@ -125,6 +126,22 @@ def test_a_bad_clip_keeps_its_row_but_takes_no_earlier_text_away():
     assert read_json(Path("new/results.json"))[0]["del"] == 2
     Path("away.mp4").rename("b.mp4")
     assert decode(output="new") == 0 and read_table(Path("new/text")) == SAID
+
+
+def test_a_clip_is_tried_again_after_a_repair_that_leaves_its_file_as_it_was():
+    assert decode() == 0
+    check = LipReaderModel.check
+
+    def fail_the_shortest(model, clip):
+        if clip.frames == tiny.WORD_FRAMES:
+            raise ClipError("Permission denied.")
+        check(model, clip)
+
+    with patch.object(LipReaderModel, "check", fail_the_shortest):
+        assert decode() == 1
+    with patch.object(LipReaderModel, "encode", autospec=True, side_effect=LipReaderModel.encode) as encode:
+        assert decode() == 0
+    assert read_table(Path("out/text")) == SAID and [len(call.args[1]) for call in encode.call_args_list] == [1]
 
 
 def test_a_folder_of_slides_must_say_what_each_clip_shows(capsys):
