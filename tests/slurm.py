@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-PROGRAMS = ("slurmctld", "slurmd", "sbatch", "unshare", "nsenter", "ip")
+PROGRAMS = ("slurmctld", "slurmd", "sbatch", "unshare", "nsenter", "ip", "setpriv")
 CLIENTS = ("sbatch", "squeue", "scancel", "scontrol", "sinfo")
 
 CONFIG = """
@@ -26,6 +26,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,requeue_delay=1
 JobRequeue=0
+MaxArraySize=5
 KillWait=5
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
@@ -33,6 +34,7 @@ SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
 NodeName={host} NodeAddr=127.0.0.1 CPUs=2 RealMemory=64000 Features=tested
 PartitionName=main Nodes={host} Default=YES State=UP
+PartitionName=hidden Nodes={host} Hidden=YES State=UP
 """
 # Name look-ups fail where the only address is 127.0.0.1.
 START = "ip link set lo up && ip addr add 127.0.0.2/8 dev lo && { slurmctld -D & slurmd -D; }"
@@ -55,8 +57,12 @@ def running_slurm(folder: Path):
         )
     try:
         for name in CLIENTS:
-            enter = f"nsenter --net=/proc/{daemons.pid}/ns/net {shutil.which(name)}"
-            (clients / name).write_text(f'#!/bin/sh\nSLURM_CONF={config} exec {enter} "$@"\n')
+            enter, call = f"nsenter --net=/proc/{daemons.pid}/ns/net", f'{shutil.which(name)} "$@"'
+            if name == "squeue":  # as a plain user, since nothing is hidden from root
+                call = f"setpriv --reuid=65534 {call} --user=root"
+            # Through a descriptor, which that user can read.
+            script = f"SLURM_CONF=/dev/fd/3 exec {enter} {call} 3<${{CLIENT_CONF:-{config}}}"
+            (clients / name).write_text(f"#!/bin/sh\n{script}\n")
             (clients / name).chmod(0o755)
         deadline = time.monotonic() + 120
         while not (folder / "slurmd.pid").exists() or ask(clients / "sinfo", "--format=%t") != "idle":
@@ -67,6 +73,15 @@ def running_slurm(folder: Path):
     finally:
         os.killpg(daemons.pid, signal.SIGKILL)
         daemons.wait()
+
+
+def troubled(clients: Path, folder: Path) -> Path:
+    """A folder for PATH, before ``clients``, whose sbatch has the troubles that files in that folder ask for."""
+    folder.mkdir()
+    script = Path(__file__).with_name("troubled_sbatch.sh")
+    (folder / "sbatch").write_text(f'#!/bin/sh\nexec bash {script} {clients} {folder} "$@"\n')
+    (folder / "sbatch").chmod(0o755)
+    return folder
 
 
 def ask(program, *words):

@@ -9,8 +9,11 @@ export AVSR_SLURM=${AVSR_SLURM:-""}
 # More for each kind of job. GPUs are requested from --ngpu; a --gres here replaces that request.
 export AVSR_SLURM_CROP=${AVSR_SLURM_CROP:-"--time=4:00:00 --mem=4G"}
 export AVSR_SLURM_LM=${AVSR_SLURM_LM:-"--time=12:00:00 --mem=16G --cpus-per-task=2"}
-export AVSR_SLURM_TRAIN=${AVSR_SLURM_TRAIN:-"--time=24:00:00 --mem=32G --cpus-per-task=6"}
+export AVSR_SLURM_TRAIN=${AVSR_SLURM_TRAIN:-"--time=24:00:00"} # with 6 CPUs and 32G for each GPU, unless you give your own
 export AVSR_SLURM_DECODE=${AVSR_SLURM_DECODE:-"--time=4:00:00 --mem=16G"}
+
+# The most GPUs that a run uses or queues for at once. Empty means 16, or one training's if that has more.
+export AVSR_MAX_GPUS=${AVSR_MAX_GPUS:-""}
 
 # The launcher, as "queue.pl --mem 4G". AVSR_CMD_CROP, _LM, _TRAIN and _DECODE replace it for one kind of job.
 export AVSR_CMD=${AVSR_CMD:-""}

@@ -23,6 +23,7 @@ VERBS = (
     "rover",
     "submit",
     "report",
+    "status",
     "import",
     "validate",
     "new",

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from espnet_ext.errors import UserError
-from espnet_ext.files import read_text
+from espnet_ext.files import read_json, read_text
+from espnet_ext.pipeline.faults import retried
 
+FILE_SYSTEM_FAULT = "met a fault of the file system each time it was tried"
 _LOG_LINES_SHOWN = 25
 
 
@@ -58,6 +60,17 @@ class Records:
     @property
     def log(self) -> Path:
         return self.expdir / "log" / f"{self.name}.log"
+
+    def stamp(self) -> str:
+        return retried(lambda: read_json(self.order)["stamp"])
+
+    def succeeded(self) -> bool:
+        """A copy with other settings, from an earlier run, may finish just as it is withdrawn. That does not count."""
+        stamp = retried(lambda: read_text(self.done) if self.done.exists() else None)
+        return stamp is not None and stamp == self.stamp()
+
+    def has_failed(self) -> bool:
+        return self.error.exists() or self.fault.exists()
 
     def read_progress(self) -> str | None:
         """None if there is none yet, or if another node replaced the file just as it was read."""

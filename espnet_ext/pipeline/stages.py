@@ -6,15 +6,18 @@ import re
 import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from espnet_ext.errors import UserError, name_some
+from espnet_ext.pipeline.jobs import Jobs
+from espnet_ext.pipeline.locks import Busy, locked
 
 log = logging.getLogger(__name__)
+
+LOCK = ".lock"
+_LOCK_WAIT_S = 1  # avsr status takes it for a moment, to see whether it is free
 
 
 class NotMade(UserError):
@@ -29,6 +32,8 @@ class Stage[Run]:
     run: Callable[[Run], None]
     # For a run that leaves the stage out: names what it has made from other inputs or settings than this run has.
     outdated: Callable[[Run], Iterable[str]] = lambda _: ()
+    # Whether it may begin while earlier stages' jobs run: it needs none of their work, or its steps name what they do.
+    overlaps: bool = False
 
 
 def describe(stages: Sequence[Stage]) -> str:
@@ -73,24 +78,25 @@ def command_for(stage: Stage, command: Sequence[str]) -> str:
 
 @contextmanager
 def holding(expdir: Path) -> Iterator[None]:
-    """The system drops the lock when its process dies, so a killed run never blocks the next."""
-    expdir.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(expdir / ".lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise UserError(f"Another run is using {expdir}. Wait for it to end, or choose another --expdir.") from None
-    try:
+    """A killed run never blocks the next."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(expdir / LOCK, _LOCK_WAIT_S))
+        except Busy:
+            raise UserError(f"Another run is using {expdir}. Wait for it to end, or choose another --expdir.") from None
         yield
-    finally:
-        lock.release()
 
 
-def run_stage[Run](stage: Stage[Run], run: Run, command: Sequence[str]) -> None:
+def run_stage[Run](stage: Stage[Run], run: Run, jobs: Jobs, command: Sequence[str]) -> None:
+    if not stage.overlaps:
+        jobs.wait()
     log.info("Stage %d (%s). To repeat it alone: %s", stage.number, stage.name, command_for(stage, command))
     started = time.monotonic()
+    jobs.begin_stage(stage.name)
     stage.run(run)
-    log.info("  stage %d took %.0f s", stage.number, time.monotonic() - started)
+    jobs.end_stage()
+    if not jobs.is_busy:
+        log.info("  stage %d took %.0f s", stage.number, time.monotonic() - started)
 
 
 def leave_out[Run](stage: Stage[Run], run: Run) -> None:

@@ -27,6 +27,7 @@ def test_the_command_line_beats_cmd_sh_and_a_kind_beats_the_rest(monkeypatch):
     ("words", "message"),
     [
         (["--nj", "0"], "at least 1"),
+        (["--ngpu", "8", "--max_gpus", "4"], "One training takes 8 GPUs"),
         (["--num_nodes", "2"], "needs --backend slurm"),
         (["--cmd", "no_such.pl --mem 4G"], "no program no_such.pl"),
         (["--cmd", "true"], "would misread 'JOB'"),
@@ -35,6 +36,23 @@ def test_the_command_line_beats_cmd_sh_and_a_kind_beats_the_rest(monkeypatch):
 def test_a_choice_that_cannot_work_is_refused(words, message):
     with pytest.raises(UserError, match=message):
         chosen(*words, expdir="JOBS/exp")
+
+
+@pytest.mark.parametrize(
+    ("variables", "options"),
+    [
+        ({}, "--cpus-per-task=24 --mem=128G"),
+        ({"AVSR_SLURM": "--mem-per-cpu=2G"}, "--cpus-per-task=24 --mem-per-cpu=2G"),
+        ({"AVSR_SLURM_TRAIN": "-c 8 --mem-bind=local"}, "--mem=128G -c 8 --mem-bind=local"),
+        ({"AVSR_SLURM_TRAIN": "--cpus-per-gpu=3", "SBATCH_MEM_PER_GPU": "9G"}, "--cpus-per-gpu=3"),
+    ],
+)
+def test_cpus_and_memory_follow_the_gpus_unless_the_user_chose(monkeypatch, variables, options):
+    monkeypatch.setattr("shutil.which", str)
+    for name, value in (variables | {"AVSR_MAX_GPUS": "12"}).items():
+        monkeypatch.setenv(name, value)
+    jobs = chosen("--backend", "slurm", "--ngpu", "4")
+    assert (jobs.options["train"], jobs.max_gpus) == (options.split(), 12)
 
 
 def test_time_left_counts_only_the_work_of_this_run(monkeypatch):

@@ -1,7 +1,11 @@
 """Jobs for the tests of the back ends."""
 
+import errno
 import os
+import pickle
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -9,6 +13,8 @@ from filelock import FileLock
 
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.jobs import Job
+from espnet_ext.pipeline.nodes import this_node
+from espnet_ext.pipeline.stages import holding
 from espnet_ext.progress import report_progress
 
 
@@ -30,6 +36,29 @@ def fail(path, mistake):
     raise UserError("Mend it.") if mistake else ZeroDivisionError
 
 
+def meet_stale_handles(path, times, told="as a mistake"):
+    if this_node().rank:
+        return
+    append(path)
+    if len(Path(path).read_text()) <= times:
+        error = OSError(errno.ESTALE, os.strerror(errno.ESTALE))
+        if told == "in a rank's log":
+            print(error, flush=True)
+            raise RuntimeError("process 1 terminated with exit code 1")
+        try:
+            raise error
+        except OSError:
+            raise UserError("Cannot read it.") from None
+
+
+def await_gate(path):
+    """Ends when a file with its name and ``.go`` appears."""
+    with FileLock(f"{path}.lock"):
+        report_progress(3, 75, "epochs")
+        append(path)
+        wait_until(Path(f"{path}.go").exists)
+
+
 def describe(path):
     Path(path).write_text(f"{os.getpid()} {os.environ.get('SLURM_ARRAY_TASK_ID')}")
 
@@ -42,6 +71,20 @@ def hold(path, runs=99, advances=False):
         Path(path).write_text("x" * run)
         if run <= runs:
             time.sleep(600)
+
+
+def drive(order):
+    jobs, planned, needs = pickle.loads(bytes.fromhex(order))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with holding(jobs.expdir), jobs:
+        jobs.begin_stage(needs.kind)
+        jobs.run(planned, needs)
+
+
+def driver(jobs, planned, needs):
+    """A run in a process of its own."""
+    code = f"import sys, {__name__} as work; work.drive(sys.argv[1])"
+    return subprocess.Popen([sys.executable, "-c", code, pickle.dumps((jobs, planned, needs)).hex()])
 
 
 def wait_until(condition, process=None):

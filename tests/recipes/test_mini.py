@@ -2,18 +2,22 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from espnet_ext.files import read_json
+from espnet_ext.files import read_json, write_text
 from tests.pipeline.work import wait_until
 from tests.recipes.running import ENVIRONMENT, assert_reads_as_the_recipe, command, own_recipe, results, run, with_slurm
 from tests.report.runs import assert_report_has_the_results
+from tests.slurm import troubled
 
+BAD_DISK = Path(__file__).parents[1] / "pipeline/bad_disk"
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp"]
 SYSTEMS = ["e_branchformer_64", "conformer_80", "branchformer_96"]
 
@@ -94,21 +98,60 @@ def kill_the_writer_of(log):
                 os.kill(int(output.parts[2]), signal.SIGKILL)
 
 
-def test_slurm_gives_the_same_results_though_a_shard_is_killed(expdir, slurm_clients, tmp_path):
-    recipe = own_recipe(tmp_path, "mini", "AVSR_BACKEND=slurm AVSR_SLURM_LM= AVSR_SLURM_TRAIN=")
+def test_a_busy_slurm_gives_the_same_results(expdir, slurm_clients, tmp_path):
+    """A hidden partition, a limit of three jobs, no flock, time-outs, stale handles, a killed shard and killed runs."""
+    recipe = own_recipe(tmp_path, "mini", "AVSR_BACKEND=slurm AVSR_SLURM=-phidden AVSR_SLURM_LM= AVSR_SLURM_TRAIN=-c1")
     options, on_slurm = ["--corpus", expdir.parent / "corpus", "--expdir", "exp", "--nj", 2], tmp_path / "exp"
-    environment, victim = with_slurm(slurm_clients), on_slurm / "log/crop/train.2.log"
-    with subprocess.Popen(
-        command(recipe, *options), cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
-    ) as first:
+    troubles, stale = troubled(slurm_clients, tmp_path / "troubles"), tmp_path / "stale"
+    write_text(troubles / "limit", "3")
+    write_text(troubles / "script", "late lost")
+    environment = with_slurm(f"{troubles}:{slurm_clients}") | {
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(BAD_DISK), ENVIRONMENT.get("PYTHONPATH")])),
+        "STALE_HANDLES": str(stale),
+    }
+    write_text(stale / "1", "espnet_ext.pipeline.worker 2.zip")
+    write_text(stale / "2", "espnet_ext.pipeline.worker /checkpoint.pth")
+
+    def start():
+        return subprocess.Popen(
+            command(recipe, *options), cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True
+        )
+
+    def status():
+        words = [sys.executable, "-m", "espnet_ext.cli", "status", on_slurm]
+        return " ".join(subprocess.check_output(words, env=environment, text=True).split())
+
+    victim = on_slurm / "log/crop/train.1.log"
+    with start() as first:
         wait_until(lambda: victim.exists() and victim.stat().st_size, first)
         kill_the_writer_of(victim)
         error = first.communicate()[1]
     assert first.returncode == 1
-    assert "crop/train.2 was killed by signal 9" in error
+    assert "crop/train.1 was killed by signal 9" in error
     assert f"{victim} ends:" in error
+    assert "was accepted all the same" in error
 
-    assert "4 of 5 jobs are up to date" in run(recipe, *options, cwd=tmp_path, env=environment).stderr
+    with start() as second:
+        wait_until((on_slurm / f".jobs/train/{SYSTEMS[0]}.progress").exists, second)
+        alive = status()
+        second.terminate()
+        said = second.communicate()[1]
+    assert second.returncode == 128 + signal.SIGTERM
+    assert "4 of 5 jobs are up to date" in said and "Slurm jobs go on" in said
+    assert re.search(rf"is alive.* train/lm lm waits for room in the queue .*{SYSTEMS[0]} train running \d+_1 ", alive)
+    assert re.search(rf"is gone.*{SYSTEMS[0]} train running .* epochs done.*{SYSTEMS[2]} train pending \(", status())
+
+    write_text(stale / "3", f"espnet_ext.systems.vsr {SYSTEMS[0]}/model.safetensors")
+    with start() as third:
+        wait_until(lambda: any(on_slurm.glob("log/decode/*")), third)
+        third.kill()
+        said = third.communicate()[1]
+    assert said.count("re-attached to Slurm job") >= 3 and "the file system failed" in said
+
+    run(recipe, *options, cwd=tmp_path, env=environment)
+    assert not any(stale.iterdir())
+    logs = [log.read_text() for log in on_slurm.glob("log/**/*.log") if log.parent.name != "queue"]
+    assert sum(log.count("To repeat this job alone") - 1 for log in logs) == 3  # the kill, and two stale handles
     assert {log.name.split(".")[0] for log in on_slurm.glob("log/queue/*")} == {"crop", "lm", "train", "decode"}
     assert read_json(on_slurm / "results.json") == read_json(expdir / "results.json")
     for file in ("best/model.safetensors", "rover/decode/test/text"):

@@ -129,7 +129,7 @@ def test_help_and_a_dry_run_change_nothing(tmp_path):
 
 
 def test_two_nodes_train_one_model(copy, slurm_clients):
-    recipe = own_recipe(copy, "TEMPLATE", "AVSR_SLURM_TRAIN=--nodes=1")  # both ranks on the only node there is
+    recipe = own_recipe(copy, "TEMPLATE", "AVSR_SLURM_TRAIN='--nodes=1 -c1'")  # both ranks on the only node there is
     write_configs(copy, train={"max_epoch": 2, "num_iters_per_epoch": 2})
     options = ["--backend", "slurm", "--num_nodes", 2, "--stage", "train", "--stop_stage", "train"]
     run(recipe, *OPTIONS, *options, cwd=copy, env=with_slurm(slurm_clients))

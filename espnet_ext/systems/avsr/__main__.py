@@ -23,8 +23,10 @@ STAGES: list[Stage[Experiment]] = [
     cropping.crop_stage("face tracking, lip crops with their sound, and a contact sheet"),
     Stage(3, "speed", "the training examples at each speed", preparation.perturb_speed, preparation.outdated_examples),
     Stage(4, "tokens", "characters, words or SentencePiece", training.make_tokens, training.outdated_tokens),
-    Stage(5, "lm", "the language model, if the recipe has one", train_lm, outdated_lm),
-    Stage(6, "distort", "a seeded manifest for each held-out set and condition", distorting.write_manifests),
+    Stage(5, "lm", "the language model, if the recipe has one", train_lm, outdated_lm, overlaps=True),
+    Stage(
+        6, "distort", "a seeded manifest for each held-out set and condition", distorting.write_manifests, overlaps=True
+    ),
     training.training_stage(7, "pretrain", "a backbone, if the config has that phase"),
     training.training_stage(8, "adapt", "the backbone on distorted data"),
     training.training_stage(9, "prompts", "PCD's prompts and the control, on the frozen backbone"),

@@ -15,7 +15,13 @@ from espnet_ext.systems.avsr.recipe import Recipe
 from espnet_ext.systems.shared import preparation
 from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_digest
 from espnet_ext.systems.shared.experiment import made_by
-from espnet_ext.systems.shared.training import check_setups, network_job, outdated_training, warn_of_left_out
+from espnet_ext.systems.shared.training import (
+    check_setups,
+    network_job,
+    outdated_training,
+    training_step,
+    warn_of_left_out,
+)
 from espnet_ext.tasks.phases import STARTS_FROM
 from espnet_ext.text.tokens import Tokens
 
@@ -122,10 +128,17 @@ def train_stage(stage: str, experiment: Experiment) -> None:
     phases = _phases(stage, experiment)
     if not phases:
         log.info("  the recipe does not need it")
-    experiment.jobs.run([_job(experiment, phase) for phase in phases], experiment.needs("train"))
-    for phase in phases:
-        warn_of_left_out(experiment, phase)
+    experiment.jobs.start(
+        training_step(
+            experiment,
+            phase,
+            partial(_job, experiment, phase),
+            after=[STARTS_FROM.get(phase)],
+            then=partial(warn_of_left_out, experiment, phase),
+        )
+        for phase in phases
+    )
 
 
 def training_stage(number: int, name: str, summary: str) -> Stage[Experiment]:
-    return Stage(number, name, summary, partial(train_stage, name), partial(_outdated, name))
+    return Stage(number, name, summary, partial(train_stage, name), partial(_outdated, name), overlaps=True)

@@ -1,7 +1,9 @@
 """Stage 2: lip crops, in shards."""
 
+import errno
 import logging
 import os
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import batched
 from pathlib import Path
@@ -18,7 +20,7 @@ from espnet_ext.lips.contact_sheet import write_contact_sheet
 from espnet_ext.lips.geometry import GEOMETRY_VERSION
 from espnet_ext.lips.settings import CropSettings
 from espnet_ext.lips.shard import crop_shard
-from espnet_ext.lips.store import STORE_VERSION, CropStore, stored_streams
+from espnet_ext.lips.store import INDEX, STORE_VERSION, CropStore, stored_streams
 from espnet_ext.pipeline.fingerprint import Sighting, content, fingerprint, size_and_time
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.pipeline.stages import Stage
@@ -47,6 +49,10 @@ def crop_job(
         crop_shard(clips, scratch, CropSettings(**settings), allow_pipes, sound_is_enough, either_is_enough)
         if lost := [file for file in reachable if not size_and_time(Path(file))]:
             raise UserError(f"{name_some(lost, 3)} can no longer be reached. Bring them back, and run this again.")
+        with zipfile.ZipFile(scratch) as written:
+            # A clip is not to be rejected for that. EIO is left alone: FFmpeg says it of damaged files too.
+            if (stale := os.strerror(errno.ESTALE)) in written.read(INDEX).decode():
+                raise OSError(errno.ESTALE, stale)
     write_text(path.with_suffix(".digest"), content(path))
 
 
@@ -134,7 +140,10 @@ def crop_lips(experiment: BaseExperiment) -> None:
         _refuse_losing_crops(experiment, name, jobs)
     for name, jobs in plans.items():
         folder = experiment.crops(name)
-        leftovers = {*folder.glob("*.zip"), *folder.glob("*.digest")} - {path for job in jobs for path in job.outputs}
+        planned = {path.name for job in jobs for path in job.outputs}
+        found = (*folder.glob("*.zip"), *folder.glob("*.digest"))
+        # A half-written shard may be that of a job which an earlier run left running.
+        leftovers = {path for path in found if path.name.removeprefix(".partial.") not in planned}
         if leftovers or not all(map(experiment.jobs.is_done, jobs)):
             for path in (folder / "digest", *leftovers):
                 path.unlink(missing_ok=True)

@@ -12,6 +12,7 @@ from typing import Any
 from espnet_ext.corpora import find_corpus
 from espnet_ext.errors import UserError
 from espnet_ext.pipeline.backends import KINDS, add_job_options, choose_backend, split_words
+from espnet_ext.pipeline.faults import retried
 from espnet_ext.pipeline.stages import (
     Stage,
     add_stage_options,
@@ -158,26 +159,35 @@ class Invocation[Experiment: BaseExperiment]:
                 print(f"Stage {stage.number} ({stage.name}): {command_for(stage, command)}")
             return
         claim(experiment.folder, self._task)
-        with holding(experiment.folder), experiment.jobs:
+        with holding(experiment.folder):
+            # Stages are safe to repeat, and a second go re-attaches to the jobs of the first.
+            retried(lambda: self._run_stages(experiment, check_configs))
+
+    def _run_stages(self, experiment: Experiment, check_configs: Callable[[Experiment], None]) -> None:
+        with experiment.jobs as jobs:
             for kind in KINDS:
                 if self.includes(*experiment.TRAINING_STAGES if kind == "train" else [kind]):
-                    experiment.jobs.check(experiment.needs(kind))
+                    jobs.check(experiment.needs(kind))
             last = max((stage.number for stage in self._stages), default=0)
             for stage in (each for each in self._all_stages if each.number <= last):
                 if stage in self._stages:
-                    run_stage(stage, experiment, self._command)
+                    run_stage(stage, experiment, jobs, self._command)
                 else:
+                    jobs.wait()
                     leave_out(stage, experiment)
                 # After the data, so that a missing corpus is reported at once.
                 if stage.name == "data" and self.includes("lm", *experiment.TRAINING_STAGES):
                     check_configs(experiment)
+            jobs.wait()
 
 
 def exit_status(run: Callable[[Sequence[str]], None], argv: Sequence[str]) -> int:
     script = argv[0]
     logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("espnet_ext").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a plain kill cancels submitted jobs too
+    for number in (signal.SIGTERM, signal.SIGHUP):  # as at a reboot or a lost connection: unlike Ctrl-C, no one's wish
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         run(argv)
     except KeyboardInterrupt:

@@ -1,7 +1,7 @@
 """The jobs that train networks, and what each depends on."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from espnet_ext.datadir.set_names import DEV, TRAIN
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
 from espnet_ext.pipeline.fingerprint import content, fingerprint
-from espnet_ext.pipeline.jobs import Job, Needs
+from espnet_ext.pipeline.jobs import Job, Needs, Step
 from espnet_ext.pipeline.local import LocalJobs
 from espnet_ext.pipeline.records import Records
 from espnet_ext.pipeline.stages import NotMade
@@ -94,7 +94,19 @@ def outdated_lm(experiment: BaseExperiment) -> list[str]:
 def train_lm(experiment: BaseExperiment) -> None:
     if not experiment.recipe.lm_config:
         log.info("  the recipe has no lm_config")
-    experiment.jobs.run(_lm_jobs(experiment), experiment.needs("lm"))
+        return
+    experiment.jobs.start([Step(_job_name("lm"), lambda: _lm_jobs(experiment)[0], experiment.needs("lm"))])
+
+
+def training_step(
+    experiment: BaseExperiment,
+    name: str,
+    plan: Callable[[], Job],
+    after: Iterable[str | None],
+    then: Callable[[], None],
+) -> Step:
+    """It waits for the trainings in ``after``, and for no others."""
+    return Step(_job_name(name), plan, experiment.needs("train"), [_job_name(each) for each in after if each], then)
 
 
 def examples_of(experiment: BaseExperiment, sets: Sequence[str], perturbed: bool) -> tuple[list[Any], dict[str, Any]]:

@@ -22,8 +22,8 @@ STAGES: list[Stage[Experiment]] = [
     cropping.crop_stage("face tracking, lip crops and a contact sheet"),
     Stage(3, "speed", "the training examples at each speed", preparation.perturb_speed, preparation.outdated_examples),
     Stage(4, "tokens", "characters, words or SentencePiece", preparation.make_tokens, preparation.outdated_tokens),
-    Stage(5, "lm", "the language model", train_lm, outdated_lm),
-    Stage(6, "train", "each system of the recipe", training.train_systems, training.outdated_systems),
+    Stage(5, "lm", "the language model", train_lm, outdated_lm, overlaps=True),
+    Stage(6, "train", "each system of the recipe", training.train_systems, training.outdated_systems, overlaps=True),
     Stage(7, "decode", "beam search, with its weights tuned on dev", _stage(Evaluation.decode)),
     Stage(
         8,

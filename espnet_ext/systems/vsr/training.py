@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 from espnet_ext.datadir.set_names import PRETRAIN, TRAIN
 from espnet_ext.inference import packed
 from espnet_ext.pipeline.jobs import Job
-from espnet_ext.systems.shared.training import check_setups, network_job, outdated_training, warn_of_left_out
+from espnet_ext.systems.shared.training import (
+    check_setups,
+    network_job,
+    outdated_training,
+    training_step,
+    warn_of_left_out,
+)
 from espnet_ext.systems.vsr.experiment import Experiment
 from espnet_ext.systems.vsr.recipe import outside_start, training_config
 
@@ -82,10 +88,13 @@ def outdated_systems(experiment: Experiment) -> Iterator[str]:
 
 def train_systems(experiment: Experiment) -> None:
     """Side by side, except that a training waits for the one it starts from."""
-    waiting = _plan(experiment)
-    while waiting:
-        ready = [name for name, training in waiting.items() if training.after not in waiting]
-        experiment.jobs.run([_system_job(experiment, name, waiting[name]) for name in ready], experiment.needs("train"))
-        for name in ready:
-            del waiting[name]
-            warn_of_left_out(experiment, name)
+    experiment.jobs.start(
+        training_step(
+            experiment,
+            name,
+            partial(_system_job, experiment, name, training),
+            after=[training.after],
+            then=partial(warn_of_left_out, experiment, name),
+        )
+        for name, training in _plan(experiment).items()
+    )

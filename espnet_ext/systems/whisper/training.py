@@ -21,7 +21,7 @@ from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_dig
 from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.shared.plugin_code import installed_plugins, plugin_edits
 from espnet_ext.systems.shared.preparation import make_tokens, outdated_tokens
-from espnet_ext.systems.shared.training import check_setups, examples_of, network_job, outdated_training
+from espnet_ext.systems.shared.training import check_setups, examples_of, network_job, outdated_training, training_step
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.models import (
     RANDOM_WHISPER,
@@ -146,7 +146,11 @@ def make_stand_ins(experiment: Experiment) -> None:
 def _train_video_encoder(experiment: Experiment) -> None:
     _check_lips(experiment, most_lost_share=0)
     make_tokens(experiment)
-    experiment.jobs.run([_video_encoder_job(experiment)], experiment.needs("train"))
+    plan, pack = partial(_video_encoder_job, experiment), partial(_pack_video_encoder, experiment)
+    experiment.jobs.start([training_step(experiment, VIDEO_ENCODER, plan, after=[], then=pack)])
+
+
+def _pack_video_encoder(experiment: Experiment) -> None:
     weights, tokens = experiment.weights(VIDEO_ENCODER), Tokens.load(experiment.tokens, experiment.recipe.tokens.type)
     crop = read_json(weights.with_name("crop.json"))
     description = packed.Description(crop=crop, token_type=tokens.type, search=SearchSettings())
@@ -223,15 +227,25 @@ def train_stage(stage: str, experiment: Experiment) -> None:
     if not phases:
         log.info("  the recipe does not need it")
         return
-    jobs = [_job(experiment, phase) for phase in phases]
     if stage == LIPS:
         _check_lips(experiment, experiment.recipe.max_rejected_share)
-    experiment.jobs.run(jobs, experiment.needs("train"))
-    for phase in phases:
-        for report in sorted((experiment.folder / phase / "train").glob("too_long.*.txt")):
-            if count := len(read_table(report)):
-                log.warning("  %d examples were too long or silent, and were left out: %s", count, report)
+    experiment.jobs.start(
+        training_step(
+            experiment,
+            phase,
+            partial(_job, experiment, phase),
+            after=[experiment.recipe.starts_from(phase), VIDEO_ENCODER if stage == LIPS else None],
+            then=partial(_warn_of_left_out, experiment, phase),
+        )
+        for phase in phases
+    )
+
+
+def _warn_of_left_out(experiment: Experiment, phase: str) -> None:
+    for report in sorted((experiment.folder / phase / "train").glob("too_long.*.txt")):
+        if count := len(read_table(report)):
+            log.warning("  %d examples were too long or silent, and were left out: %s", count, report)
 
 
 def training_stage(number: int, name: str, summary: str) -> Stage[Experiment]:
-    return Stage(number, name, summary, partial(train_stage, name), partial(_outdated, name))
+    return Stage(number, name, summary, partial(train_stage, name), partial(_outdated, name), overlaps=True)
