@@ -116,7 +116,6 @@ class Jobs(ABC):
         finally:
             self._forget()
             self._board.ending = _ending(error)
-            self._show_waits({})
             self._show()
 
     def records(self, job: Job) -> Records:
@@ -199,8 +198,9 @@ class Jobs(ABC):
             self._release()
             if time.monotonic() - last_report > _PROGRESS_S:
                 last_report = time.monotonic()
-                for job, news in islice(self._news().items(), _PROGRESS_LINES):
-                    log.info("  %s: %s", job.name, news)
+                lines = (f"{job.name}: {progress}" for job in self._unfinished if (progress := job.read_progress()))
+                for line in islice(lines, _PROGRESS_LINES):
+                    log.info("  %s", line)
         failed = self._failed
         self._forget()
         if failed:
@@ -274,9 +274,6 @@ class Jobs(ABC):
         else:
             self._failed.append(job)
             log.info("  %s failed; see %s", job.name, job.log)
-
-    def _news(self) -> dict[Records, str]:
-        return {job: progress for job in self._unfinished if (progress := job.read_progress())}
 
     def _show_waits(self, queue_waits: dict[str, str]) -> None:
         self._queue_waits = queue_waits

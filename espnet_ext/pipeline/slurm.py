@@ -13,11 +13,11 @@ from espnet_ext.pipeline.batch import task_command
 from espnet_ext.pipeline.cluster import MAX_GPUS, ClusterJobs, Task, await_files, blame_queue
 from espnet_ext.pipeline.jobs import Kind, Needs
 from espnet_ext.pipeline.nodes import NODES
-from espnet_ext.pipeline.records import FILE_SYSTEM_FAULT, Records
+from espnet_ext.pipeline.records import FILE_SYSTEM_FAULT
 from espnet_ext.pipeline.slurm_commands import (
     ENDED,
     Answer,
-    Listing,
+    Entry,
     Verdict,
     job_name,
     sbatch,
@@ -39,6 +39,7 @@ _ADVICE = {"TIMEOUT": "--time", "OUT_OF_MEMORY": "--mem"}
 _REFUSALS = 3  # before one is believed: a site's own filter may fail in words that we do not know
 _NO_ROOM = (Verdict.OWN_LIMIT, Verdict.FULL)
 _LONGEST_ARRAY = 1000
+_NOTABLE_WAIT_S = 60
 
 
 class SlurmJobs(ClusterJobs):
@@ -48,7 +49,6 @@ class SlurmJobs(ClusterJobs):
 
     def _forget(self) -> None:
         super()._forget()
-        self._listing = Listing({}, 0)
         self._unconfirmed: set[Task] = set()  # sbatch failed, which does not prove that they are not queued
         self._array_size = _LONGEST_ARRAY
         self._last_submission = time.monotonic()
@@ -97,7 +97,7 @@ class SlurmJobs(ClusterJobs):
         """One that has not started is left out if its options have changed: they may be why it has not."""
         while (listing := squeue(self.expdir)) is None:
             self._pause()
-        self._listing, adopted = listing, []
+        adopted = []
         for ticket in wanted:
             if (entry := listing.find(ticket)) is None or entry.state in ENDED:
                 continue
@@ -173,7 +173,6 @@ class SlurmJobs(ClusterJobs):
         self._pause()
         if (listing := squeue(self.expdir)) is None:
             return
-        self._listing = listing
         for task, ticket in reversed(list(self._sent.items())):
             entry = listing.find(ticket)
             if task in self._unconfirmed:
@@ -183,13 +182,19 @@ class SlurmJobs(ClusterJobs):
                     continue
                 log.info("  Slurm job %s was accepted all the same", entry.id)
             if entry and entry.state not in ENDED:
-                if entry.describe().startswith("held"):
-                    self._say_once(f"Slurm job {entry.id} is {entry.describe()}; see 'scontrol release'")
+                self._explain_wait(entry)
                 continue
             if again := self._goes_on(task, state := self._ending(task, entry.state if entry else None)):
                 log.info("  %s: %s; it goes on in a new Slurm job", entry.id if entry else task.jobs[0].name, state)
             self._close(task, again)
         scancel(listing.strays([*self._sent.values(), *self._inherited.tickets]))
+
+    def _explain_wait(self, entry: Entry) -> None:
+        news = f"Slurm job {entry.id.partition('_')[0]} is {entry.describe()}"
+        if entry.is_held:
+            self._say_once(f"{news}; see 'scontrol release'")
+        elif entry.state == "PENDING" and time.monotonic() - self._last_submission > _NOTABLE_WAIT_S:
+            self._say_once(news)
 
     def _ending(self, task: Task, listed: str | None) -> str:
         if listed is None:  # a task that is cancelled before it starts may leave no record
@@ -216,14 +221,6 @@ class SlurmJobs(ClusterJobs):
             if state != "FAILED" or not job.fault.exists():
                 blame_queue(job, f"ended as {state}{advice}", self.queue_log(task))
         return False
-
-    def _news(self) -> dict[Records, str]:
-        entries = {task: self._listing.find(ticket) for task, ticket in self._sent.items()}
-        return super()._news() | {
-            task.jobs[0]: f"Slurm job {entry.id} is {entry.describe()}"
-            for task, entry in entries.items()
-            if entry and entry.state != "RUNNING"
-        }
 
 
 def _position(task: Task) -> tuple[str, ...]:

@@ -50,10 +50,14 @@ class Entry(NamedTuple):
     time_left: str  # until its limit
     reason: str
 
+    @property
+    def is_held(self) -> bool:
+        return "HOLD" in self.state or (self.state == "PENDING" and bool(re.search("held|hold", self.reason, re.I)))
+
     def describe(self) -> str:
-        if self.state != "PENDING" and "HOLD" not in self.state:
+        if self.state != "PENDING" and not self.is_held:
             return self.state.lower()
-        word = "held" if re.search("held|hold", f"{self.state} {self.reason}", re.I) else "pending"
+        word = "held" if self.is_held else "pending"
         return word if self.reason == "None" else f"{word} ({self.reason})"
 
 

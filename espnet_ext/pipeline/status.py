@@ -10,12 +10,12 @@ from espnet_ext.errors import UserError
 from espnet_ext.pipeline.board import Board
 from espnet_ext.pipeline.locks import Busy, is_held, locked
 from espnet_ext.pipeline.records import Records
-from espnet_ext.pipeline.slurm_commands import ENDED, Listing, squeue, withdraw
+from espnet_ext.pipeline.slurm_commands import Listing, squeue, withdraw
 from espnet_ext.pipeline.stages import LOCK
 from espnet_ext.pipeline.tickets import Ticket, read_tickets
 
 _HEADINGS = ("job", "stage", "state", "Slurm job", "time limit in", "progress")
-_MOST_ROWS_OF_A_STATE = 20  # in one stage; a corpus has thousands of shards
+_MOST_ROWS_OF_A_STATE = 40  # in one stage; a corpus has thousands of shards
 
 
 def cancel_jobs(expdir: Path) -> None:
@@ -60,29 +60,29 @@ def _rows(
     for name, stage in stages.items():
         job, ticket = Records(expdir, name), ticket_of.get(name)
         entry = listing.find(ticket) if ticket and listing else None
-        slurm_job, limit = (entry.id, entry.time_left if entry.state == "RUNNING" else "") if entry else ("", "")
-        if name in board.waits:  # its records are still those of an earlier run
-            awaited = board.waits[name] or "its turn"
-            yield name, stage, f"waits for {awaited}" if is_alive else "not started", "", "", ""
+        if name in board.waits and not ticket:  # its records may be those of an earlier run
+            yield name, stage, f"waits for {board.waits[name] or 'its turn'}" if is_alive else "not started", "", "", ""
         elif job.succeeded():
             yield name, stage, "done", "", "", ""
         else:
-            if entry and entry.state not in ("RUNNING", *ENDED):
-                state = entry.describe()
-            elif is_held(job.lock):
-                state = "running"
-            elif entry and entry.state in ENDED:
-                state = entry.describe()
-            elif job.has_failed():
-                state = "failed"
-            elif ticket and ticket.slurm_request and listing is None:
-                state = "unknown to this machine"
-            else:
-                state = (
-                    "waits for its turn" if is_alive or entry or (ticket and not ticket.slurm_request) else "stopped"
-                )
+            state = _state(job, ticket, listing) or ("waits for its turn" if is_alive or ticket else "stopped")
             progress = f"see {job.log}" if state == "failed" else job.read_progress() or ""
-            yield name, stage, state, slurm_job, limit, progress
+            limit = entry.time_left if entry and entry.state == "RUNNING" else ""
+            yield name, stage, state, entry.id if entry else "", limit, progress
+
+
+def _state(job: Records, ticket: Ticket | None, listing: Listing | None) -> str | None:
+    """None if the job shows no sign of life or death."""
+    entry = listing.find(ticket) if ticket and listing else None
+    if ticket and entry and (entry.state != "RUNNING" or len(ticket.stamps) == 1):
+        return entry.describe()
+    if is_held(job.lock):
+        return "running"
+    if job.has_failed():
+        return "failed"
+    if ticket and ticket.slurm_request and not entry:
+        return "not in the queue" if listing else "unknown, since squeue fails"
+    return None
 
 
 def _shortened(rows: list[Sequence[str]]) -> Iterator[Sequence[str]]:

@@ -100,7 +100,8 @@ def kill_the_writer_of(log):
 
 def test_a_busy_slurm_gives_the_same_results(expdir, slurm_clients, tmp_path):
     """A hidden partition, a limit of three jobs, no flock, time-outs, stale handles, a killed shard and killed runs."""
-    recipe = own_recipe(tmp_path, "mini", "AVSR_BACKEND=slurm AVSR_SLURM=-phidden AVSR_SLURM_LM= AVSR_SLURM_TRAIN=-c1")
+    settings = "AVSR_BACKEND=slurm AVSR_SLURM=--partition=hidden AVSR_SLURM_LM=--hold AVSR_SLURM_TRAIN=-c1"
+    recipe = own_recipe(tmp_path, "mini", settings)
     options, on_slurm = ["--corpus", expdir.parent / "corpus", "--expdir", "exp", "--nj", 2], tmp_path / "exp"
     troubles, stale = troubled(slurm_clients, tmp_path / "troubles"), tmp_path / "stale"
     write_text(troubles / "limit", "3")
@@ -109,8 +110,8 @@ def test_a_busy_slurm_gives_the_same_results(expdir, slurm_clients, tmp_path):
         "PYTHONPATH": os.pathsep.join(filter(None, [str(BAD_DISK), ENVIRONMENT.get("PYTHONPATH")])),
         "STALE_HANDLES": str(stale),
     }
-    write_text(stale / "1", "espnet_ext.pipeline.worker 2.zip")
-    write_text(stale / "2", "espnet_ext.pipeline.worker /checkpoint.pth")
+    write_text(stale / "1", "espnet_ext.pipeline.worker crop/dev.1.json")
+    write_text(stale / "2", "espnet_ext.pipeline.worker .partial.conformer_80.progress")
 
     def start():
         return subprocess.Popen(
@@ -138,15 +139,18 @@ def test_a_busy_slurm_gives_the_same_results(expdir, slurm_clients, tmp_path):
         said = second.communicate()[1]
     assert second.returncode == 128 + signal.SIGTERM
     assert "4 of 5 jobs are up to date" in said and "Slurm jobs go on" in said
-    assert re.search(rf"is alive.* train/lm lm waits for room in the queue .*{SYSTEMS[0]} train running \d+_1 ", alive)
-    assert re.search(rf"is gone.*{SYSTEMS[0]} train running .* epochs done.*{SYSTEMS[2]} train pending \(", status())
+    held = re.search(r"is alive.* train/lm lm held \(JobHeldUser\) (\S+)", alive)
+    assert held and "waiting for room in the queue" in said
+    assert re.search(r"is gone.*Its jobs go on.* train running \d+_\d", status())
 
-    write_text(stale / "3", f"espnet_ext.systems.vsr {SYSTEMS[0]}/model.safetensors")
+    write_text(stale / "3", f"espnet_ext.systems.vsr .partial.{SYSTEMS[2]}.json")
     with start() as third:
+        wait_until((on_slurm / SYSTEMS[0] / "model.safetensors").exists, third)  # no system waits for the LM
+        subprocess.run([slurm_clients / "scontrol", "release", held[1]], check=True)
         wait_until(lambda: any(on_slurm.glob("log/decode/*")), third)
         third.kill()
         said = third.communicate()[1]
-    assert said.count("re-attached to Slurm job") >= 3 and "the file system failed" in said
+    assert f"re-attached to Slurm job {held[1]}" in said.partition("the file system failed")[2]
 
     run(recipe, *options, cwd=tmp_path, env=environment)
     assert not any(stale.iterdir())

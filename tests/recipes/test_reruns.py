@@ -1,5 +1,6 @@
 """A finished experiment, run again after something has changed or gone. The jobs run in this process."""
 
+import errno
 import os
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from espnet_ext.datadir.tables import read_table, write_table
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
+from espnet_ext.media import container
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.systems.shared import cropping, training_jobs
 from espnet_ext.systems.shared.corpus import Corpus
@@ -141,6 +143,21 @@ def test_a_disk_that_goes_during_a_job_leaves_the_shard(monkeypatch):
     with pytest.raises(UserError, match="can no longer be reached"):
         recipe()
     assert work() == before
+
+
+def test_a_stale_handle_rejects_no_clip_and_a_running_jobs_half_written_shard_stays(monkeypatch):
+    faults, open_ = [OSError(errno.ESTALE, os.strerror(errno.ESTALE))], container._open
+
+    def open_but_for_a_fault(*given):
+        if faults:
+            raise faults.pop()
+        return open_(*given)
+
+    monkeypatch.setattr(container, "_open", open_but_for_a_fault)
+    os.utime("videos/dev0.mp4", (1, 1))
+    (half := Path("exp/crops/train/.partial.1.zip")).touch()
+    recipe("--stop_stage", "crop")
+    assert not faults and not read_table(Path("exp/crops/dev/rejected.txt")) and half.exists()
 
 
 def test_a_corpus_that_lists_what_it_finds_does_not_shrink_unnoticed(monkeypatch):
