@@ -1,7 +1,6 @@
 """A run as seen from outside: its board, its jobs' records and Slurm's queue."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -87,15 +86,14 @@ def _state(job: Records, ticket: Ticket | None, listing: Listing | None) -> str 
 
 def _shortened(rows: list[Sequence[str]]) -> Iterator[Sequence[str]]:
     """Many jobs of a stage in one state share a row, as do finished shards."""
-    counts, shown = Counter((stage, state) for _, stage, state, *_ in rows), set()
-    for row in rows:
-        name, stage, state, *_ = row
-        is_finished_shard = state == "done" and not name.startswith("train/")
-        if counts[stage, state] <= (1 if is_finished_shard else _MOST_ROWS_OF_A_STATE):
-            yield row
-        elif (stage, state) not in shown:
-            shown.add((stage, state))
-            yield f"{counts[stage, state]} jobs", stage, state, "", "", ""
+    groups: dict[tuple[str, str, bool], list[Sequence[str]]] = {}
+    for name, stage, state, *rest in rows:
+        groups.setdefault((stage, state, name.startswith("train/")), []).append((name, stage, state, *rest))
+    for (stage, state, trains), own in groups.items():
+        if len(own) <= (1 if state == "done" and not trains else _MOST_ROWS_OF_A_STATE):
+            yield from own
+        else:
+            yield f"{len(own)} jobs", stage, state, "", "", ""
 
 
 def _table(rows: list[Sequence[str]]) -> list[str]:

@@ -34,6 +34,7 @@ def cancel(jobs):
 
 @pytest.fixture
 def troubles(slurm, slurm_clients, tmp_path, monkeypatch):
+    work.wait_until(lambda: not ask("squeue", "--all"))  # an earlier test's jobs would count against a limit
     monkeypatch.setenv("PATH", str(troubled(slurm_clients, tmp_path / "troubles")), prepend=os.pathsep)
     return tmp_path / "troubles"
 
