@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.set_names import DEV, TRAIN, is_for_training
-from espnet_ext.datadir.set_names import PRETRAIN as PRETRAIN
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text, write_json
