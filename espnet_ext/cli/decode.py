@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from espnet_ext.config import parse_yaml
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import replacing, write_json
-from espnet_ext.outputs import OutputFolder
+from espnet_ext.outputs import OutputFolder, folder_argument
 from espnet_ext.text.normalise import MEASURES, Unit
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA_FOLDER")
     add("--model", required=True, help="a packed model such as exp/best, an archive, a URL, or a Whisper's hub name")
-    add("-o", "--output", type=Path, required=True, metavar="DIR")
+    add("-o", "--output", type=folder_argument, required=True, metavar="DIR")
     add("--nbest", type=int, default=1, metavar="N", help="the most hypotheses of a clip; a beam limits them too")
     add("--unit", choices=MEASURES, help="of results.json (default: char for Chinese, and else word)")
     add("--search", nargs="+", default=[], metavar="KEY=VALUE", help="changes to the model's search, as beam_size=20")

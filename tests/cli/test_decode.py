@@ -166,6 +166,7 @@ def test_a_folder_of_slides_must_say_what_each_clip_shows(capsys):
         ("--search beam_size=0", "beam_size"),
         ("--slides data", "takes no slides"),
         ("--streams audio", "cannot read audio"),
+        ("-o -", "cannot go to standard output"),
         ("-o data", "would destroy an input"),
     ],
 )
