@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--unit", choices=MEASURES, help="of results.json (default: char for Chinese, and else word)")
     add("--search", nargs="+", default=[], metavar="KEY=VALUE", help="changes to the model's search, as beam_size=20")
     add("--streams", choices=("audio", "video", "both"), help="what to read (default: the model's own)")
+    add(
+        "--mouth",
+        action=argparse.BooleanOptionalAction,
+        help="whether the videos are already cropped to the mouth (default: as imported, or else as in training)",
+    )
     add("--language", metavar="CODE", help="for a Whisper (default: its own, or detected for each clip)")
     add("--slides", metavar="FOLDER|none", help="what avsr slides or a recipe has read (default: those of slide.scp)")
     add("--device", choices=("cpu", "cuda"), help="default: a GPU if there is one")
@@ -67,6 +72,7 @@ def _write(folder: Path, decoded: dict[str, "Decoded"], rows: list[dict[str, Any
 
 def run(args: argparse.Namespace) -> int:
     from espnet_ext.datadir.folder import read_folder
+    from espnet_ext.datadir.picture_kind import read_picture_kind
     from espnet_ext.datadir.tables import read_table
     from espnet_ext.inference.loading import load_model
     from espnet_ext.inference.zoo import locate_any
@@ -79,6 +85,7 @@ def run(args: argparse.Namespace) -> int:
     if not 1 <= args.nbest <= MOST_NBEST:
         raise UserError(f"--nbest must be from 1 to {MOST_NBEST}.")
     utterances, search = read_folder(args.data, args.allow_pipes, needs_video=False), _search(args.search)
+    shown = read_picture_kind(args.data) if args.mouth is None else "mouth" if args.mouth else "face"
     no_slides = (args.slides or "").lower() == "none"
     slide_folder = Path(args.slides) if args.slides and not no_slides else None
     output = OutputFolder(args.output, [args.data, slide_folder, Path(args.model)])
@@ -89,8 +96,10 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("This model takes no slides. Leave out --slides.")
     if reader.streams == "video" and not any(each.video for each in utterances):
         raise UserError(f"{args.data} has no video.scp, and this model reads lips. Add one that names the videos.")
+    if reader.crop and shown:
+        reader.crop = reader.crop.model_copy(update={"source": shown})
 
-    settings = [identity(model), args.device, search, reader.streams, reader.language, args.nbest]
+    settings = [identity(model), args.device, search, reader.streams, shown, reader.language, args.nbest]
     with open_journal(args.data / "utt2spk", settings) as journal, TemporaryDirectory() as scratch:
         uses_slides = slide_folder or (reader.can.wants_slides and not no_slides)
         slides = slides_of(reader, utterances, slide_folder, Path(scratch)) if uses_slides else {}

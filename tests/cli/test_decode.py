@@ -1,6 +1,7 @@
 """avsr decode with the stored models, and what a rescored n-best list can be used for."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -9,10 +10,11 @@ import pytest
 
 from espnet_ext.cli.main import INTERRUPTED, main
 from espnet_ext.datadir.folder import read_folder, write_folder
+from espnet_ext.datadir.picture_kind import write_picture_kind
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.utterance import Utterance
 from espnet_ext.errors import ClipError
-from espnet_ext.files import read_json, write_text
+from espnet_ext.files import read_json, write_json, write_text
 from espnet_ext.inference.networks import LipReaderModel
 from espnet_ext.inference.whisper.model import WhisperModel
 from espnet_ext.media.mux import write_mp4_with_sound
@@ -142,6 +144,20 @@ def test_a_clip_is_tried_again_after_a_repair_that_leaves_its_file_as_it_was():
     with patch.object(LipReaderModel, "encode", autospec=True, side_effect=LipReaderModel.encode) as encode:
         assert decode() == 0
     assert read_table(Path("out/text")) == SAID and [len(call.args[1]) for call in encode.call_args_list] == [1]
+
+
+def test_the_folder_says_whether_its_videos_show_faces_or_mouths(capsys):
+    shutil.copytree(GOLDEN / "version_1", of_faces := Path("of_faces").absolute())
+    description = read_json(of_faces / "model.json")
+    write_json(of_faces / "model.json", description | {"crop": description["crop"] | {"source": "face"}})
+    assert decode("--mouth", model=of_faces, output="told") == 0
+    write_picture_kind(Path("data"), mouth=True)
+    assert decode(model=of_faces) == 0
+    assert read_table(Path("out/text")) == read_table(Path("told/text")) == SAID
+
+    write_picture_kind(Path("data"), mouth=False)
+    assert decode() == 1
+    assert "No face found" in capsys.readouterr().err
 
 
 def test_a_folder_of_slides_must_say_what_each_clip_shows(capsys):
