@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from espnet_ext.media.video import stored_frame_times
 from espnet_ext.talk.excerpt import LipSource
 from espnet_ext.talk.recording import read_recording
 from espnet_ext.talk.windows import Span
+
+_LOUDEST = 100  # added noise can take sound past 1, but not so far
 
 
 class LipWindows(Protocol):
@@ -97,26 +99,37 @@ class ArraySource:
 Source = FileSource | ArraySource
 
 
-@contextmanager
-def array_source(given: np.ndarray | Clip) -> Iterator[ArraySource]:
-    if isinstance(given, Clip):
-        samples, lips = given
-    elif given.ndim == 4:
-        samples, lips = None, Lips(given, np.ones(len(given), bool))
-    else:
-        samples, lips = given, None
-    if samples is not None and not (samples.ndim == 1 and samples.dtype.kind == "f" and np.isfinite(samples).all()):
+def _checked_sound(samples: np.ndarray) -> np.ndarray | None:
+    if not (samples.ndim == 1 and samples.dtype.kind == "f" and np.isfinite(samples).all()):
         raise UserError(
             f"Sound must be one channel of finite floats at 16 kHz, in [-1, 1], not {samples.dtype} {samples.shape}."
         )
-    if lips and (lips.frames.dtype != np.uint8 or lips.frames.shape[3:] != (3,)):
-        raise UserError(
-            f"Lip crops must be uint8 (frames, side, side, 3), not {lips.frames.dtype} {lips.frames.shape}."
-        )
-    if not Clip(samples, lips).frames:
+    if (peak := np.abs(samples).max(initial=0)) > _LOUDEST:
+        raise UserError(f"Sound must be in [-1, 1], and this reaches {peak:g}. Divide 16-bit samples by 32768.")
+    return samples.astype(np.float32, copy=False) if len(samples) else None
+
+
+def _checked_lips(given: np.ndarray | Lips) -> Lips:
+    frames = given.frames if isinstance(given, Lips) else given
+    if frames.dtype != np.uint8 or frames.shape[3:] != (3,) or frames.shape[1] != frames.shape[2]:
+        raise UserError(f"Lip crops must be uint8 (frames, side, side, 3), not {frames.dtype} {frames.shape}.")
+    return given if isinstance(given, Lips) else Lips(frames, np.ones(len(frames), bool))
+
+
+@contextmanager
+def array_source(given: np.ndarray | Lips | Clip) -> Iterator[ArraySource]:
+    """A ``Clip`` may have bare crops for its lips."""
+    is_lips = isinstance(given, Lips) or (isinstance(given, np.ndarray) and given.ndim > 2)
+    parts: tuple[Any, Any] = given if isinstance(given, Clip) else (None, given) if is_lips else (given, None)
+    for part, kinds in zip(parts, (np.ndarray, np.ndarray | Lips), strict=True):
+        if not isinstance(part, kinds | None):
+            raise UserError(f"Cannot transcribe a {type(part).__name__}. Give one path, a NumPy array or a Clip.")
+    samples, lips = parts
+    clip = Clip(None if samples is None else _checked_sound(samples), None if lips is None else _checked_lips(lips))
+    if not clip.frames:
         raise ClipError("The arrays are shorter than one frame.")
     with TemporaryDirectory() as folder:
         path = Path(folder, "samples.flac")
-        if samples is not None:
-            path.write_bytes(encode_sound(samples := samples.astype(np.float32, copy=False)))
-        yield ArraySource(Clip(samples, lips), path)
+        if clip.samples is not None:
+            path.write_bytes(encode_sound(clip.samples))
+        yield ArraySource(clip, path)

@@ -13,6 +13,7 @@ from espnet_ext.datadir.utterance import Region
 from espnet_ext.errors import ClipError, UserError, name_some
 from espnet_ext.inference.loading import load_model
 from espnet_ext.inference.model import Clip, Context, Model, StreamChoice
+from espnet_ext.lips.clip import Lips
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.long_sound import SoundCursor
 from espnet_ext.slides.slide import Slide
@@ -104,7 +105,7 @@ class Transcriber:
 
     def transcribe(
         self,
-        recording: str | Path | np.ndarray | Clip,
+        recording: str | Path | np.ndarray | Lips | Clip,
         slides: str | Path | bool | None = None,
         region: Sequence[float] | None = None,
         landmarks: str | Path | None = None,
@@ -195,6 +196,8 @@ class Transcriber:
         reader = self._reader
         lips = source.lip_windows(reader.crop) if reader.crop else None
         if reader.streams == "video" and not lips:
+            if not isinstance(source, FileSource):
+                raise ClipError("The arrays have no video.")
             raise ClipError(f"{source.path} has no video stream. Give a video of the speaker.")
         speech = self._find_speech(source, journal)
         has_sound = bool(speech.spans) and reader.streams != "video"

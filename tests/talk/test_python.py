@@ -32,6 +32,12 @@ def test_the_kind_of_array_chooses_the_stream():
     assert found == [("green blue", "audio", 0.4), ("red green", "video", 0.4), ("red green", "both", 0.4)]
 
 
+def test_lips_may_be_bare_crops_or_as_stored():
+    transcriber, sound, lips = load(GOLDEN / "avsr_version_1"), tiny_av.sound("red green"), tiny.draw("red green")
+    found = [(each.text, each.streams) for each in map(transcriber.transcribe, (lips, Clip(sound, lips.frames)))]
+    assert found == [("red green", "video"), ("red green", "both")]
+
+
 def test_sound_past_the_longest_clip_is_read_in_windows():
     voice, sound = synthesise_voice(SCRIPT, SPEAKERS["ada"].pitch_hz, Random(3)), np.zeros(410 * 16000, np.float32)
     for start_s in (2, 405):
@@ -54,10 +60,16 @@ def test_lip_crops_can_be_split():
         (np.zeros((16000, 2)), UserError, "one channel"),
         (np.full(16000, np.nan), UserError, "finite"),
         (np.zeros((5, 48, 48, 3)), UserError, "must be uint8"),
+        (np.zeros((5, 48, 64, 3), np.uint8), UserError, "side, side"),
+        (np.zeros((5, 48, 48), np.uint8), UserError, "Lip crops must be"),
+        (np.full(16000, 9000.0), UserError, "reaches 9000"),
+        (["a.mp4", "b.mp4"], UserError, "Cannot transcribe a list"),
+        (Clip([0.0] * 16000), UserError, "Cannot transcribe a list"),
         (np.zeros(100), ClipError, "shorter than one frame"),
         (np.zeros(16000), ClipError, "have no video"),
     ],
 )
-def test_an_array_that_cannot_be_read_is_refused(array, error, message):
+@pytest.mark.parametrize("split", [False, True])
+def test_an_array_that_cannot_be_read_is_refused(array, error, message, split):
     with pytest.raises(error, match=message):
-        load(GOLDEN / "version_1").transcribe(array)
+        load(GOLDEN / "version_1").transcribe(array, split=split)
