@@ -34,7 +34,7 @@ def read_recording(
         raise ClipError(" ".join(dict.fromkeys(reasons)))
     notes = [f"Going on with the {'sound' if sound else 'lips'} alone. {reason}" for reason in reasons]
     if lips and sound:
-        lips = _extended(lips, sound.frames)
+        lips = extended(lips, sound.frames)
     if lips and (gaps := lips.gap_note()):
         notes.append(f"{gaps} Only the sound is used there." if sound and lips.gaps() else gaps)
     if sound:
@@ -60,7 +60,7 @@ def _read_all_sound(path: Path, video_frames: int, longest_s: float, track: int 
     return sound
 
 
-def _extended(lips: Lips, frames: int) -> Lips:
+def extended(lips: Lips, frames: int) -> Lips:
     """With a gap in place of the pictures that the end lacks."""
     lacking = frames - len(lips.frames)
     held = np.repeat(lips.frames[-1:], lacking, axis=0)

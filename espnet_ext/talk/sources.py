@@ -15,13 +15,14 @@ from espnet_ext.inference.model import Clip, StreamChoice
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.extract import extract_lips
 from espnet_ext.lips.settings import CropSettings
+from espnet_ext.lips.shard import NOTABLE_MISMATCH_S
 from espnet_ext.lips.store import as_stored
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.codecs import encode_sound
 from espnet_ext.media.long_sound import Outline, read_outline
 from espnet_ext.media.video import stored_frame_times
 from espnet_ext.talk.excerpt import LipSource
-from espnet_ext.talk.recording import read_recording
+from espnet_ext.talk.recording import extended, read_recording
 from espnet_ext.talk.windows import Span
 
 _LOUDEST = 100  # added noise can take sound past 1, but not so far
@@ -74,13 +75,20 @@ class ArraySource:
 
     @property
     def outline(self) -> Outline:
-        return Outline(self.clip.frames / FPS, self.clip.samples is not None, None)
+        return Outline(max(self.clip.frames, self._sound_frames) / FPS, self.clip.samples is not None, None)
+
+    @property
+    def _sound_frames(self) -> int:
+        return Clip(self.clip.samples).frames
 
     def whole(self, streams: StreamChoice, crop: CropSettings | None, longest_s: float) -> tuple[Clip, tuple[str, ...]]:
         samples, lips = self.clip
         clip = Clip(None if streams == "video" else samples, None if streams == "audio" else lips)
         if not clip.frames:
             raise ClipError(f"The arrays have no {'sound or lips' if streams == 'both' else streams}.")
+        if lips and clip.streams == "both" and self._sound_frames > clip.frames + NOTABLE_MISMATCH_S * FPS:
+            note = f"The lips end at {clip.frames / FPS:.2f} s. Only the sound is used from there."
+            return Clip(samples, extended(lips, self._sound_frames)), (note,)
         return clip, ()
 
     def lip_windows(self, crop: CropSettings) -> LipWindows | None:
@@ -89,8 +97,10 @@ class ArraySource:
     def read(self, span: Span) -> Lips | None:
         assert self.clip.lips
         frames, face_found = self.clip.lips.frames, self.clip.lips.face_found
-        places = np.arange(*span).clip(max=len(frames) - 1)
-        return Lips(frames[places], face_found[places])
+        places = np.arange(*span)
+        held = places.clip(max=len(frames) - 1)
+        found = face_found[held] & (places < len(frames) + NOTABLE_MISMATCH_S * FPS)
+        return Lips(frames[held], found) if found.any() else None
 
     def picture_frames(self) -> int:
         return self.clip.frames

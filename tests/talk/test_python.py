@@ -38,6 +38,12 @@ def test_lips_may_be_bare_crops_or_as_stored():
     assert found == [("red green", "video"), ("red green", "both")]
 
 
+def test_sound_that_outlasts_the_lips_is_not_dropped():
+    found = load(GOLDEN / "avsr_version_1").transcribe(Clip(tiny_av.sound("red green blue"), tiny.draw("red")))
+    assert (found.text, found.length_s) == ("red green blue", 0.6)
+    assert found.notes == ("The lips end at 0.20 s. Only the sound is used from there.",)
+
+
 def test_sound_past_the_longest_clip_is_read_in_windows():
     voice, sound = synthesise_voice(SCRIPT, SPEAKERS["ada"].pitch_hz, Random(3)), np.zeros(410 * 16000, np.float32)
     for start_s in (2, 405):
