@@ -1,15 +1,16 @@
 """From a recording of any length to its timed words, with any model."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from espnet_ext.datadir.utterance import Region
+from espnet_ext.datadir.region import parse_region
 from espnet_ext.errors import ClipError, UserError, name_some
 from espnet_ext.inference.loading import load_model
 from espnet_ext.inference.model import Clip, Context, Model, StreamChoice
@@ -65,6 +66,10 @@ def load(
 
     ``device`` defaults to a GPU if there is one. ``search`` changes the model's own settings, as ``beam_size=1`` does.
     """
+    if script not in (None, *get_args(Script)):
+        raise UserError(f"There is no script {script!r}. Give {' or '.join(get_args(Script))}.")
+    if device and not re.fullmatch(r"cpu|cuda(:\d+)?", str(device)):
+        raise UserError(f"There is no device {device!r}. Give cpu, cuda or one such as cuda:1.")
     folder = locate_or_choose(model, device)
     return Transcriber(
         load_model(folder, device, search), language, script, streams, [identity(folder), device, search]
@@ -127,6 +132,7 @@ class Transcriber:
             split: read it in windows that end at pauses, even if the model could read it whole.
         """
         can, reader = self.model.capabilities, self._reader
+        box = None if region is None else parse_region(",".join(map(str, region)))
         given = Path(slides) if isinstance(slides, str | Path) else None
         if (given or terms) and not can.takes_slides:
             raise UserError("This model takes no slides or terms. Leave out --slides and --terms, or --model.")
@@ -138,12 +144,12 @@ class Transcriber:
         with nullcontext() if self._in_block else self, ExitStack() as held:
             source: Source
             if isinstance(recording, str | Path):
-                source = FileSource(Path(recording), track, Region(*region) if region else None, landmarks, mouth)
+                source = FileSource(Path(recording), track, box, landmarks, mouth)
             else:
                 source = held.enter_context(array_source(recording))
             journal, notes, decks = Journal(), list[str](), list[Deck]()
             if self._origin and isinstance(source, FileSource):
-                settings = [reader.streams, reader.language, uses_slides, own_terms, track, region, mouth, split]
+                settings = [reader.streams, reader.language, uses_slides, own_terms, track, box, mouth, split]
                 files = [identity(given), identity(landmarks)]
                 journal = held.enter_context(open_journal(source.path, [self._origin, settings, files]))
 

@@ -79,3 +79,15 @@ def test_lip_crops_can_be_split():
 def test_an_array_that_cannot_be_read_is_refused(array, error, message, split):
     with pytest.raises(error, match=message):
         load(GOLDEN / "version_1").transcribe(array, split=split)
+
+
+@pytest.mark.parametrize(("region", "message"), [((0, 0, 1), "not four numbers"), ((10, 10, 40, 40), "not pixels")])
+def test_a_wrong_region_is_refused(region, message):
+    with pytest.raises(UserError, match=message):
+        load(GOLDEN / "version_1").transcribe("clip.mp4", region=region)
+
+
+@pytest.mark.parametrize(("name", "value"), [("device", "gpu"), ("script", "hans")])
+def test_a_wrong_choice_is_refused(name, value):
+    with pytest.raises(UserError, match=f"There is no {name} '{value}'"):
+        load(GOLDEN / "version_1", **{name: value})
