@@ -28,7 +28,7 @@ class Reader:
             raise UserError(f"This model has no language '{language}'. {known}")
         self.language = language or self.can.language
         self.crop = None if self.streams == "audio" else self.can.crop
-        self.rule = PARAGRAPHS if self.can.long_form else SENTENCES
+        self.rule = (PARAGRAPHS if self.can.long_form else SENTENCES).within(self.can.longest_s)
         self._latest: dict[bytes, Any] = {}
 
     def _encoded(self, clip: Clip) -> Any:

@@ -39,6 +39,11 @@ class WindowRule(NamedTuple):
     margin: int  # what is kept of a pause on either side
     overlap: int  # of the windows over speech with no pause
 
+    def within(self, longest_s: float) -> "WindowRule":
+        """For a model that takes no longer clip."""
+        longest = int(min(self.longest, longest_s * FPS))
+        return self._replace(longest=longest, overlap=self.overlap * longest // self.longest)
+
 
 # Whisper's encoder costs the same for any window up to 30 s.
 PARAGRAPHS = WindowRule(longest=30 * FPS, longest_pause=8 * FPS, margin=6, overlap=5 * FPS)

@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from random import Random
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import espnet_ext
-from espnet_ext import Clip, ClipError, UserError, load
+from espnet_ext import Clip, ClipError, Transcriber, UserError, load
 from espnet_ext.corpora.generated.drawn_speech import SPEAKERS, synthesise_voice
 from tests import tiny, tiny_av
 from tests.inference.test_packed import GOLDEN
@@ -52,6 +54,16 @@ def test_sound_past_the_longest_clip_is_read_in_windows():
     assert (found.text, found.length_s) == (f"{SAID} {SAID}", 410)
     truth = [start_s + word.start_s for start_s in (2, 405) for word in SCRIPT.words]
     assert [word.start_s for word in found.words] == pytest.approx(truth, abs=0.1)
+
+
+def test_windows_are_no_longer_than_the_model_takes():
+    model = load(GOLDEN / "hmm_version_1").model
+    model.capabilities = replace(model.capabilities, longest_s=5)
+    crops = np.random.default_rng(0).integers(0, 256, (300, 64, 64, 3), np.uint8)
+    with patch.object(model, "encode", wraps=model.encode) as encode:
+        found = Transcriber(model, streams="video").transcribe(crops)
+    assert [call.args[0][0].frames for call in encode.call_args_list] == [122, 122, 122]
+    assert found.length_s == 12
 
 
 def test_lip_crops_can_be_split():
