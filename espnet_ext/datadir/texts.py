@@ -46,6 +46,8 @@ def read_text_rows(path: Path, known: Collection[str] = (), column: str = "hypot
     known = set(known)
     headings = {"text": HEADINGS["text"], **_SIDES} if column in _SIDES else {column: HEADINGS[column]}
     table = Table(path, _IDS | headings, headings.keys())
+    if next((line for line in table.lines if line.strip()), "").startswith('{"'):
+        raise UserError(f"{path} holds JSON. If it is an n-best list, end its name in .jsonl.")
     sheet = table.under_header()
     has_header = sheet is not None
     if sheet is None and (separator := separator_of(table, known)) != KALDI:

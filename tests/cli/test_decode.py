@@ -94,6 +94,12 @@ def test_a_bad_list_is_refused_by_its_line(capsys, line, message):
     assert message in capsys.readouterr().err
 
 
+def test_a_list_under_another_name_is_not_fused_as_text(capsys):
+    Path("rescored.json").write_text('{"id": "a", "hypotheses": [{"text": "red", "score": 0}]}\n')
+    assert main(["rover", "data/text", "rescored.json", "--unit", "word", "-o", "fused"]) == 1
+    assert "end its name in .jsonl" in capsys.readouterr().err
+
+
 def test_an_interrupted_run_goes_on_where_it_stopped(monkeypatch):
     monkeypatch.setattr(data_folder, "_SHARD_CLIPS", 1)
     search, calls = LipReaderModel.search, []
