@@ -39,6 +39,10 @@ def torch_device(wanted: str | None) -> str:
     """By default, a GPU if there is one."""
     import torch
 
-    if wanted and wanted.startswith("cuda") and not torch.cuda.is_available():
+    try:
+        kind = torch.device(wanted or "cpu").type
+    except RuntimeError:
+        raise UserError(f"There is no device {wanted!r}. Give cpu, cuda or one such as cuda:1.") from None
+    if kind == "cuda" and not torch.cuda.is_available():
         raise UserError("torch sees no GPU. Decode on the CPU, or see 'avsr doctor'.")
     return wanted or ("cuda" if torch.cuda.is_available() else "cpu")

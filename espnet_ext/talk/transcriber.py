@@ -1,7 +1,6 @@
 """From a recording of any length to its timed words, with any model."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
@@ -68,8 +67,6 @@ def load(
     """
     if script not in (None, *get_args(Script)):
         raise UserError(f"There is no script {script!r}. Give {' or '.join(get_args(Script))}.")
-    if device and not re.fullmatch(r"cpu|cuda(:\d+)?", str(device)):
-        raise UserError(f"There is no device {device!r}. Give cpu, cuda or one such as cuda:1.")
     folder = locate_or_choose(model, device)
     return Transcriber(
         load_model(folder, device, search), language, script, streams, [identity(folder), device, search]
