@@ -206,6 +206,9 @@ class AVRecogniser(LipReader):
             seen, _ = self.frontend(pictures, speech_lengths, present[..., VIDEO])
             if self.prompts or not self.training:  # a backbone's features may serve its prompts, but not its training
                 changes = picture_changes(video, present[..., VIDEO])
+        elif self.frontend.must_run:
+            nothing = speech.new_zeros(*present.shape[:2], *self.frontend.picture_shape)
+            seen, _ = self.frontend(nothing, speech_lengths, present[..., VIDEO])
         return Features(heard, seen, present, speech_lengths, filterbanks, changes, reliability)
 
     def _estimate(self, features: Features, alone: Pair | None = None) -> torch.Tensor | None:

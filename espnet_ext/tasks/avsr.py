@@ -21,7 +21,7 @@ from espnet_ext.nets.avhubert.encoder import SIZES, EncoderShape
 from espnet_ext.nets.avhubert.sizes import parse_size
 from espnet_ext.tasks.clip_arguments import add_noise_arguments, check_noise_settings, noise_folder, read_distortions
 from espnet_ext.tasks.distorted_clips import DistortedClips, DistortedEpochs, Noise
-from espnet_ext.tasks.trainer import SafeTrainer
+from espnet_ext.tasks.trainer import ClipTrainer
 from espnet_ext.tasks.vsr import VSRTask
 from espnet_ext.tasks.weights import Weights
 from espnet_ext.text.tokens import Tokens
@@ -29,7 +29,7 @@ from espnet_ext.text.tokens import Tokens
 _ESPNET_DECODER_HEADS = 4
 
 
-class AVSRTrainer(SafeTrainer):
+class AVSRTrainer(ClipTrainer):
     @classmethod
     def run(cls, *, trainer_options: TrainerOptions, distributed_option: DistributedOption, **parts: Any) -> None:
         model: AVRecogniser = parts["model"]

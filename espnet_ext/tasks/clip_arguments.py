@@ -9,30 +9,51 @@ from typing import Any
 import torch
 from espnet2.tasks.abs_task import IteratorOptions
 from espnet2.utils.nested_dict_action import NestedDictAction
+from espnet2.utils.types import int_or_none
+from pydantic import PositiveInt
 
 from espnet_ext.augment.curriculum import Curriculum, Example
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.manifest import read_manifest
 from espnet_ext.augment.sources import NoiseFolder
-from espnet_ext.config import parse_settings
+from espnet_ext.config import Settings, parse_settings
 from espnet_ext.errors import UserError
 from espnet_ext.tasks.distorted_clips import Noise
+from espnet_ext.tasks.effective_batch import DEFAULT_BATCH_BINS, effective_bins, updates_per_epoch
 from espnet_ext.tasks.epochs import Epochs
 
 
 def add_clip_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("Stored clips")
     group.add_argument("--curriculum_conf", action=NestedDictAction, default={}, help="the phases")
+    group.add_argument("--effective_batch_bins", type=int_or_none, help="padded frames in an update, over all GPUs")
+    group.add_argument("--effective_batch_multiple", type=int, default=1, help="of the number of clips in an update")
     for mode in ("train", "valid"):
         group.add_argument(f"--{mode}_manifest", nargs="+", help="the examples, one JSON object a line")
         group.add_argument(f"--{mode}_crops", nargs="+", help="the folders of crops that those point into")
     parser.set_defaults(
         iterator_type="task",
-        batch_bins=1000,
+        batch_bins=DEFAULT_BATCH_BINS,
         best_model_criterion=[("valid", "loss", "min")],
         num_att_plot=0,
         use_matplotlib=False,
     )
+
+
+class _BatchSettings(Settings):
+    """A config's values do not pass through argparse's checks."""
+
+    effective_batch_bins: PositiveInt | None
+    effective_batch_multiple: PositiveInt
+    batch_bins: PositiveInt
+    valid_batch_bins: PositiveInt | None
+    accum_grad: PositiveInt
+
+
+def check_batch_settings(args: argparse.Namespace) -> None:
+    parse_settings(_BatchSettings, {name: getattr(args, name) for name in _BatchSettings.model_fields}, "The batch")
+    if args.effective_batch_bins and args.accum_grad != 1:
+        raise UserError("Remove accum_grad: effective_batch_bins sizes an update, and the steps follow from it.")
 
 
 def add_noise_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,10 +114,12 @@ def build_epochs[Kind: Epochs](
         clips=clips,
         fits=fits,
         curriculum=curriculum,
+        update_frames=effective_bins(vars(args)),
         batch_frames=options.batch_bins,
         shuffle=options.train,
         seed=args.seed,
-        batches_per_epoch=options.num_iters_per_epoch,
+        multiple=args.effective_batch_multiple,
+        updates_per_epoch=updates_per_epoch(vars(args)),
         workers=args.num_workers,
         pin_memory=args.ngpu > 0,
         rank=rank_of(options),

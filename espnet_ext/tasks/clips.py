@@ -31,7 +31,7 @@ class ClipDataset(torch.utils.data.Dataset):
         self._cache: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
     def preload(self, clips: Iterable[str], budget_bytes: float) -> None:
-        """Decode clips once, up to a budget. Loader workers start anew each epoch, so they cannot do it."""
+        """Decode clips once, up to a budget. Loader workers are forked after this, and so share them."""
         for clip in clips:
             budget_bytes -= self.store.frame_counts[clip] * self.view.size**2 * self.view.channels
             if budget_bytes < 0:

@@ -1,7 +1,7 @@
 """Stored crops and their sound as a torch data set, with noise and distortion drawn anew for each epoch."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Literal, NamedTuple
@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import DataLoader
 
 from espnet_ext.augment.corruption import corrupt_audio, corrupt_video
 from espnet_ext.augment.curriculum import Example
@@ -92,7 +91,7 @@ class DistortedClips(torch.utils.data.Dataset):
         }
 
     def preload(self, clips: Sequence[Example], budget_bytes: float) -> None:
-        """Decode clips once, up to a budget. Loader workers start anew each epoch, so they cannot do it."""
+        """Decode clips once, up to a budget. Loader workers are forked after this, and so share them."""
         for clip in clips:
             budget_bytes -= clip.frames * SAMPLES_PER_FRAME * np.dtype(np.float32).itemsize
             if clip.clip not in self._lips:
@@ -155,12 +154,11 @@ def collate(items: Sequence[Item]) -> Batch:
 
 @dataclass
 class DistortedEpochs(Epochs):
+    collate = staticmethod(collate)
+
     draws: int = 1  # of the validation set, the same in every epoch
 
-    def build_iter(self, epoch: int, shuffle: bool | None = None) -> DataLoader:
-        seeded: list[tuple[list[Example], tuple[int, ...]]]
+    def _with_keys(self, epoch: int, updates: list[list[Example]]) -> Iterator[tuple[list[Example], Callable]]:
         if self.shuffle:
-            seeded = [(batch, (self.seed, epoch, step)) for step, batch in enumerate(self.batches(epoch))]
-        else:
-            seeded = [(batch, (draw,)) for draw in range(self.draws) for batch in self.batches(epoch)]
-        return self._loader([[Draw(each, seed) for each in batch] for batch, seed in seeded], collate)
+            return ((update, partial(Draw, seed=(self.seed, epoch, place))) for place, update in enumerate(updates))
+        return ((update, partial(Draw, seed=(draw,))) for draw in range(self.draws) for update in updates)

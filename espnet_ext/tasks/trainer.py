@@ -1,7 +1,9 @@
-"""ESPnet's trainer, made safe to kill while it saves."""
+"""ESPnet's trainer, made safe to kill while it saves, and given the same updates on any number of GPUs."""
 
+import argparse
 import shutil
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from espnet2.train.trainer import Trainer, TrainerOptions
 from espnet_ext.errors import UserError
 from espnet_ext.files import replacing
 from espnet_ext.progress import report_progress
+from espnet_ext.tasks.accumulation import Accumulation, MixedPrecision
+from espnet_ext.tasks.batch_norm import synchronise_batch_norm
 
 CHECKPOINT, PREVIOUS = "checkpoint.pth", "checkpoint.previous.pth"
 
@@ -45,13 +49,25 @@ class SafeTrainer(Trainer):
         if not distributed_option.dist_rank:
             recover_checkpoint(folder)
         if distributed_option.distributed:
+            synchronise_batch_norm(parts["model"], on_gpu=trainer_options.ngpu > 0)
             torch.distributed.barrier()
         super().run(trainer_options=trainer_options, distributed_option=distributed_option, **parts)
         if not distributed_option.dist_rank:  # another rank gets here while the first is still saving
             (folder / PREVIOUS).unlink(missing_ok=True)
 
     @classmethod
+    def _stand_in(cls, options: TrainerOptions, parts: dict[str, Any]) -> Any:
+        """What ESPnet's loop calls in place of the model."""
+        return MixedPrecision(parts["model"], enabled=options.use_amp and options.ngpu > 0)
+
+    @classmethod
+    def validate_one_epoch(cls, *, options: TrainerOptions, **parts: Any) -> None:
+        parts["model"] = cls._stand_in(options, parts)
+        super().validate_one_epoch(options=options, **parts)
+
+    @classmethod
     def train_one_epoch(cls, *, options: TrainerOptions, distributed_option: DistributedOption, **parts: Any) -> bool:
+        parts["model"] = cls._stand_in(options, parts)
         if not distributed_option.dist_rank:
             report_progress(parts["reporter"].get_epoch() - 1, options.max_epoch, "epochs")
         if super().train_one_epoch(options=options, distributed_option=distributed_option, **parts):
@@ -61,3 +77,15 @@ class SafeTrainer(Trainer):
         if not distributed_option.dist_rank and checkpoint.exists():
             checkpoint.replace(checkpoint.with_name(PREVIOUS))
         return False
+
+
+class ClipTrainer(SafeTrainer):
+    """For the tasks whose batches come from ``Epochs``."""
+
+    @classmethod
+    def build_options(cls, args: argparse.Namespace) -> TrainerOptions:
+        return replace(super().build_options(args), accum_grad=1)
+
+    @classmethod
+    def _stand_in(cls, options: TrainerOptions, parts: dict[str, Any]) -> Accumulation:
+        return Accumulation(super()._stand_in(options, parts), "cuda" if options.ngpu else "cpu", parts.get("scaler"))

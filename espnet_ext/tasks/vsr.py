@@ -19,12 +19,18 @@ from espnet_ext.lips.view import View
 from espnet_ext.models.lip_reader import LipReader, greedy_path
 from espnet_ext.nets.clip_input import Normalisation
 from espnet_ext.nets.frontend import VideoFrontend
-from espnet_ext.tasks.clip_arguments import add_clip_arguments, build_epochs, listed_examples, rank_of
+from espnet_ext.tasks.clip_arguments import (
+    add_clip_arguments,
+    build_epochs,
+    check_batch_settings,
+    listed_examples,
+    rank_of,
+)
 from espnet_ext.tasks.clips import ClipDataset, collate
 from espnet_ext.tasks.epochs import Epochs
 from espnet_ext.tasks.feasibility import CtcCheck
 from espnet_ext.tasks.plugins import TABLES, check_self_contained
-from espnet_ext.tasks.trainer import SafeTrainer
+from espnet_ext.tasks.trainer import ClipTrainer
 from espnet_ext.tasks.warm_start import warm_start
 from espnet_ext.tasks.weights import Weights
 from espnet_ext.text.tokens import Tokens
@@ -33,7 +39,7 @@ _SAMPLES_LOGGED = 3
 _AUDIO_ONLY = ("batch_size", "batch_type", "fold_length", "iterator_type", "num_att_plot", "cleaner", "input_size")
 
 
-class VSRTrainer(SafeTrainer):
+class VSRTrainer(ClipTrainer):
     @classmethod
     @torch.no_grad()
     def validate_one_epoch(cls, *, model: torch.nn.Module, iterator: Any, **parts: Any) -> None:
@@ -42,18 +48,19 @@ class VSRTrainer(SafeTrainer):
         reader: Any = getattr(model, "module", model)
         if reader.ctc is None:
             return
-        ids, batch = collate([iterator.dataset[example] for example in iterator.batch_sampler[0][:_SAMPLES_LOGGED]])
+        loader = iterator.loader
+        ids, batch = collate([loader.dataset[example] for example in loader.batch_sampler[0][:_SAMPLES_LOGGED]])
         batch = {name: value.to(next(model.parameters()).device) for name, value in batch.items()}
         features = reader.read_lips(batch["speech"], batch["speech_lengths"], batch["mean_picture"])
         encoded, lengths = reader.encode_features(*features)
-        decode = iterator.dataset.tokens.decode
+        decode = loader.dataset.tokens.decode
         for row, posteriors in enumerate(reader.ctc.log_softmax(encoded)):
             said = decode(batch["text"][row, : batch["text_lengths"][row]].tolist())
             logging.info("%s said: %s | read: %s", ids[row], said, decode(greedy_path(posteriors[: lengths[row]])))
 
 
 class VSRTask(ASRTask):
-    trainer: type[SafeTrainer] = VSRTrainer
+    trainer: type[ClipTrainer] = VSRTrainer
     epochs = Epochs
     model_base: type[LipReader] = LipReader
 
@@ -95,6 +102,7 @@ class VSRTask(ASRTask):
     @classmethod
     def check_data_settings(cls, args: argparse.Namespace) -> None:
         parse_settings(Curriculum, args.curriculum_conf, "curriculum_conf")
+        check_batch_settings(args)
         parser = cls.get_parser()
         for key in _AUDIO_ONLY:
             if getattr(args, key) != parser.get_default(key):

@@ -15,15 +15,17 @@ from espnet_ext.config import Settings, parse_settings
 from espnet_ext.errors import UserError
 from espnet_ext.lips.store import CropStore
 from espnet_ext.lips.view import View
+from espnet_ext.media.clock import FPS
 from espnet_ext.models.slide_encoders import slide_encoder_choices
 from espnet_ext.models.whisper import WhisperModel, WhisperModelSettings
 from espnet_ext.models.whisper_parts import LIPS, Layout, LipsBranch, SlidesBranch, SlidesLayout, WhisperParts
+from espnet_ext.nets.whisper.sizes import LONGEST_SECONDS
 from espnet_ext.slides.sampling import SlideSampler, SlideSampling
 from espnet_ext.tasks import clip_arguments
 from espnet_ext.tasks.arguments import check_optimiser
 from espnet_ext.tasks.distorted_clips import DistortedClips, Noise
 from espnet_ext.tasks.feasibility import leave_out
-from espnet_ext.tasks.trainer import SafeTrainer
+from espnet_ext.tasks.trainer import ClipTrainer
 from espnet_ext.tasks.video_encoder import load_video_encoder, read_reader_weights
 from espnet_ext.tasks.whisper_clips import (
     SMALLEST_VIEW,
@@ -150,7 +152,7 @@ def _speed_up(optimiser: torch.optim.Optimizer, parameters: list[torch.nn.Parame
 
 
 class WhisperTask(AbsTask):
-    trainer = SafeTrainer
+    trainer = ClipTrainer
     class_choices_list = [slide_encoder_choices]
 
     @classmethod
@@ -197,6 +199,7 @@ class WhisperTask(AbsTask):
         for key, advice in _NOT_FOLLOWED.items():
             if getattr(args, key) != parser.get_default(key):
                 raise UserError(f"Remove {key}: {advice}.")
+        clip_arguments.check_batch_settings(args)
         clip_arguments.check_noise_settings(args, plan.noise_conf)
         if "slides" in plan.trained:
             SlidesBranch(SlidesLayout(encoder=args.slide_encoder, conf=args.slide_encoder_conf), _ANY_WIDTH)
@@ -267,6 +270,8 @@ class WhisperTask(AbsTask):
         )
         epochs = clip_arguments.build_epochs(WhisperEpochs, args, iter_options, dataset, examples, _always)
         epochs.draws = args.valid_draws
+        if start.pad_to_30s if plan.pad_to_30s is None else plan.pad_to_30s:
+            epochs.least_frames = LONGEST_SECONDS * FPS
         return epochs
 
 

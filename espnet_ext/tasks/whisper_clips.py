@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import DataLoader
 
 from espnet_ext.augment.curriculum import Example
 from espnet_ext.augment.speed import perturbed_length
@@ -137,5 +136,4 @@ def collate(items: Sequence[Item]) -> tuple[list[str], dict[str, Any]]:
 
 
 class WhisperEpochs(DistortedEpochs):
-    def _loader(self, batches: Sequence[list], collate_fn: Any) -> DataLoader:
-        return super()._loader(batches, collate)
+    collate = staticmethod(collate)

@@ -75,3 +75,8 @@ def test_a_system_of_the_papers_size_trains_and_decodes(system, paper_lm):
         tokens, score = Search(model, paper_lm)(encoded, settings)[0][0]
     assert len(tokens) <= 3
     assert -100 < score < 0
+
+
+@pytest.mark.parametrize("path", sorted(EGS.glob("*/*/conf/*.yaml")), ids=lambda path: str(path.relative_to(EGS)))
+def test_a_config_with_a_batch_states_the_effective_one(path):
+    assert path.name == "lm.yaml" or ("batch_bins" in path.read_text()) == ("effective_batch_bins" in path.read_text())

@@ -109,6 +109,16 @@ def test_unreachable_videos_change_nothing(gone):
     assert (work(), best(), read_json(Path("exp/results.json"))) == before
 
 
+def test_a_trained_model_stays_when_only_the_batch_on_each_gpu_changes():
+    before = work()
+    configure("train", effective_batch_bins=tiny.CONFIG["batch_bins"], batch_bins=40)
+    recipe("--stage", "decode")
+    recipe("--asr_args", "--batch_bins 20")
+    assert work() == before
+    with pytest.raises(UserError, match="other inputs or settings"):
+        recipe("--stage", "decode", "--asr_args", "--effective_batch_bins 40")
+
+
 def test_crops_are_not_made_again_without_their_video():
     before = work()
     Path("videos/train3.mp4").unlink()

@@ -90,7 +90,7 @@ def sound_of_epochs(corpus, folder, mode, epochs, **changes):
     args = tiny_av.arguments(corpus, output_dir=str(folder), distortion_conf={"eta": 70, "mu": 60}, **changes)
     options = AVSRTask.build_iter_options(args, type("Alone", (), {"distributed": False}), mode)
     factory = AVSRTask.build_task_iter_factory(args, options, mode)
-    return [[batch["speech"].sum().item() for _, batch in factory.build_iter(epoch)] for epoch in epochs]
+    return [[batch["speech"].sum().item() for _, batch in factory.build_iter(epoch).loader] for epoch in epochs]
 
 
 def test_training_draws_anew_by_seed_and_epoch_and_validation_never(corpus, tmp_path):

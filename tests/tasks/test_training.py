@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
+from espnet_ext.files import write_json
 from espnet_ext.inference.model import Clip
 from espnet_ext.inference.networks import LipReaderModel
 from espnet_ext.inference.packed import Description
@@ -118,6 +119,27 @@ def test_other_settings_train_afresh_and_the_earlier_training_is_kept(corpus, tm
     assert epochs_trained == [1, 2, 1, 2]
 
 
+def test_a_smaller_batch_resumes_and_another_effective_batch_does_not(corpus, tmp_path, epochs_trained):
+    corpus.train(tmp_path, max_epoch=1, effective_batch_bins=80)
+    corpus.train(tmp_path, max_epoch=2, effective_batch_bins=80, batch_bins=20, valid_batch_bins=20)
+    assert epochs_trained == [1, 2]
+    assert torch.load(tmp_path / "train/checkpoint.pth")["optimizers"][0]["state"][0]["step"] == 2 * 4
+    corpus.train(tmp_path, max_epoch=1, effective_batch_bins=40)
+    assert epochs_trained == [1, 2, 1]
+
+
+@pytest.mark.parametrize("place", ["train", "earlier/3695e6472e2a8285"])
+def test_a_training_stored_with_accum_grad_goes_on(corpus, tmp_path, epochs_trained, place):
+    """The fingerprint is the one that 4ea3cee gave this training."""
+    corpus.train(tmp_path, max_epoch=1, batch_bins=40, accum_grad=2, num_iters_per_epoch=8)
+    write_json(tmp_path / "train/lineage.json", {"format_version": 1, "fingerprint": "3695e6472e2a8285"})
+    (tmp_path / "earlier").mkdir()
+    (tmp_path / "train").rename(tmp_path / place)
+    corpus.train(tmp_path, max_epoch=2, effective_batch_bins=80, batch_bins=40, num_iters_per_epoch=4)
+    assert epochs_trained == [1, 2]
+    assert torch.load(tmp_path / "train/checkpoint.pth")["optimizers"][0]["state"][0]["step"] == 2 * 4
+
+
 @pytest.mark.parametrize("reordered", [False, True])
 def test_a_warm_start_takes_the_token_layers_only_with_the_same_tokens(unbroken, tmp_path, reordered):
     blank, unknown, *words, mark = tiny.TOKENS.symbols
@@ -163,7 +185,8 @@ def test_only_the_rank_that_saves_drops_the_spare_checkpoint(tmp_path, monkeypat
     monkeypatch.setattr(Trainer, "run", lambda **_: (tmp_path / PREVIOUS).touch())
     monkeypatch.setattr(torch.distributed, "barrier", lambda: None)
     ranks = SimpleNamespace(distributed=True, dist_rank=rank)
-    VSRTrainer.run(trainer_options=SimpleNamespace(output_dir=tmp_path), distributed_option=ranks)
+    options = SimpleNamespace(output_dir=tmp_path, ngpu=0)
+    VSRTrainer.run(model=torch.nn.Identity(), trainer_options=options, distributed_option=ranks)
     assert (tmp_path / PREVIOUS).exists() == bool(rank)
 
 

@@ -60,7 +60,7 @@ def lips(corpus, audio, tmp_path_factory):
 
 def batches(args, mode="train", epoch=1):
     epochs = WhisperTask.build_iter_factory(args, DistributedOption(), mode)
-    return [batch for _, batch in epochs.build_iter(epoch)]
+    return [batch for _, batch in epochs.build_iter(epoch).loader]
 
 
 def drowned(sentence):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 BENCHMARKS = Path(__file__).parents[2] / "tools/benchmarks"
@@ -39,7 +40,7 @@ def test_one_stored_crop_is_smaller_than_fifteen_videos(benchmark):
 # Both sides in one process: the script itself would import ESPnet four times.
 TWO_STEPS = """
 import argparse, pathlib, sys, train
-folder, unvaried = pathlib.Path(sys.argv[1]), "--model_conf augmentation={} --batch_bins 60"
+folder, unvaried = pathlib.Path(sys.argv[1]), "--model_conf augmentation={} --effective_batch_bins 60"
 args = argparse.Namespace(
     corpus=None, clips=2, size="grid", asr_args=unvaried, threads=1, device="cpu", steps=2, epoch=None
 )
@@ -52,6 +53,15 @@ def test_the_peer_trains_on_what_we_train_on(tmp_path):
     output = subprocess.check_output([sys.executable, "-c", TWO_STEPS, tmp_path], cwd=BENCHMARKS)
     ours, peer = map(float, output.splitlines()[-1].split())
     assert peer == pytest.approx(ours, rel=0.05)
+
+
+def test_cnvsrcs_updates_keep_8_and_32_ranks_at_work_on_generated_lengths(tmp_path):
+    lengths = np.random.default_rng(0).lognormal(4.7, 0.6, 15000).clip(10, 900).astype(int)
+    (tmp_path / "train.csv").write_text("".join(f"set,video.mp4,{frames},5 6\n" for frames in lengths))
+    command = [sys.executable, BENCHMARKS / "ranks.py", tmp_path / "train.csv", "--ranks", "8", "32"]
+    on_8, on_32 = map(json.loads, subprocess.check_output(command).splitlines()[-2:])
+    assert on_8["frames_an_update"] == on_32["frames_an_update"]
+    assert all(90 <= each["useful_percent"] < 100 and each["largest_batch"] <= 800 for each in (on_8, on_32))
 
 
 THREE_TOKENS = """

@@ -88,9 +88,9 @@ class Training:
         reporter = Reporter(epoch=1)
         started = time.perf_counter()
         numbers = self.config.timed_epochs
-        epochs = replace(self.epochs, batches_per_epoch=math.ceil(steps / len(numbers)), workers=workers)
-        in_turn = [batch for turn in zip(*map(epochs.batches, numbers), strict=True) for batch in turn][:steps]
-        with patch.object(epochs, "batches", return_value=in_turn):
+        epochs = replace(self.epochs, updates_per_epoch=math.ceil(steps / len(numbers)), workers=workers)
+        in_turn = [batch for turn in zip(*map(epochs.updates, numbers), strict=True) for batch in turn][:steps]
+        with patch.object(epochs, "updates", return_value=in_turn):
             loader = epochs.build_iter(numbers[0])
         batching_s = time.perf_counter() - started
         with reporter.observe("train") as progress:

@@ -65,6 +65,7 @@ class AVHubertResNet(VideoFrontend):
     ) -> None:
         super().__init__()
         self.shape = shape = parse_size(ResNetShape, SIZES, size, changes, "frontend_conf")
+        self.picture_shape = picture_channels, picture_size, picture_size
         width, stride = shape.stem_channels, shape.stem_stride
         time, rows, columns = shape.stem_kernel
         self.reach = time // 2
@@ -99,6 +100,11 @@ class AVHubertResNet(VideoFrontend):
     def output_size(self) -> int:
         return self.width
 
+    @property
+    def must_run(self) -> bool:
+        """Even on no frames, while the other ranks' batch norms wait for this one's."""
+        return self.training and torch.distributed.is_initialized()
+
     def forward(
         self, clips: torch.Tensor, lengths: torch.Tensor, present: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -110,7 +116,7 @@ class AVHubertResNet(VideoFrontend):
         features = clips.new_zeros(*present.shape, self.width)
         # Batch norm must see a training batch whole.
         piece = max(1, len(rows)) if self.training else PIECE_FRAMES
-        for start in range(0, len(rows), piece):
+        for start in range(0, max(len(rows), self.must_run), piece):
             chosen = rows[start : start + piece], frames[start : start + piece]
             features[chosen] = self._describe(windows.permute(0, 1, 2, 5, 3, 4)[chosen]).to(features.dtype)
         for block in self.temporal:

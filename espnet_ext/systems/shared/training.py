@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from espnet_ext.pipeline.records import Records
 from espnet_ext.pipeline.stages import NotMade
 from espnet_ext.systems.shared.experiment import BaseExperiment, made_by
 from espnet_ext.systems.shared.plugin_code import plugin_edits
+from espnet_ext.tasks.effective_batch import what_is_learnt
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +128,25 @@ def network_job(
     inputs, examples = examples_of(experiment, sets, perturbed)
     inputs += [start and content(start), *more_inputs]
     arguments = {"ngpu": experiment.ngpu, **examples, "start": start, **more_arguments}
-    return _training_job(experiment, name, function, setup, inputs, **arguments)
+    return however_split(experiment, _training_job(experiment, name, function, setup, inputs, **arguments))
+
+
+def _finished_alike(records: Records, setup: dict[str, Any]) -> dict[str, Any] | None:
+    """The setup that the job finished with, if that differs from ``setup`` at most in how its updates are split."""
+    if not (records.order.exists() and records.done.exists()):
+        return None
+    ordered = read_json(records.order)["arguments"]["setup"]
+    before, now = (fingerprint(what_is_learnt(each["config"], each["words"])) for each in (ordered, setup))
+    return ordered if before == now else None
+
+
+def however_split(experiment: BaseExperiment, job: Job) -> Job:
+    """A network that is trained stays so when only the batch on each GPU changes."""
+    if ordered := _finished_alike(experiment.jobs.records(job), job.arguments["setup"]):
+        earlier = replace(job, depends_on=[ordered["config"], ordered["words"], job.arguments["data"]])
+        if experiment.jobs.is_done(earlier):
+            return earlier
+    return job
 
 
 def outdated_training(
@@ -137,11 +157,7 @@ def outdated_training(
         return experiment.jobs.outdated([plan()])
     except NotMade:
         records = Records(experiment.folder, _job_name(name))
-        if not records.order.exists():
-            return []
-        ordered = read_json(records.order)["arguments"]["setup"]
-        is_same = all(fingerprint(ordered[key]) == fingerprint(setup[key]) for key in ("config", "words"))
-        return [] if is_same and records.done.exists() else [records.name]
+        return [records.name] if records.order.exists() and not _finished_alike(records, setup) else []
 
 
 def warn_of_left_out(experiment: BaseExperiment, name: str) -> None:

@@ -21,7 +21,7 @@ from espnet_ext.systems.shared.conditions import refuse_keys, training_noise_dig
 from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.shared.plugin_code import installed_plugins, plugin_edits
 from espnet_ext.systems.shared.preparation import make_tokens, outdated_tokens
-from espnet_ext.systems.shared.training import check_setups, examples_of, network_job, outdated_training
+from espnet_ext.systems.shared.training import check_setups, examples_of, however_split, network_job, outdated_training
 from espnet_ext.systems.whisper.experiment import Experiment
 from espnet_ext.systems.whisper.models import (
     RANDOM_WHISPER,
@@ -186,7 +186,7 @@ def _job(experiment: Experiment, phase: str) -> Job:
         training_noise_digest(recipe),
         *filter(None, [plugin_edits(experiment, setup["config"], setup["words"]), _encoder_edits(experiment, encoder)]),
     )
-    return Job(
+    job = Job(
         name=f"train/{phase}",
         function=f"{_JOBS}:phase_job",
         arguments={
@@ -205,6 +205,7 @@ def _job(experiment: Experiment, phase: str) -> Job:
         depends_on=[setup["config"], setup["words"], data],
         outputs=[experiment.packed(phase)],
     )
+    return however_split(experiment, job)
 
 
 def _phases(stage: str, experiment: Experiment) -> list[str]:

@@ -18,10 +18,10 @@ distortion_conf: {eta: 70, mu: 60}
 curriculum_conf:
   phases: [{until_epoch: 9999, max_frames: 500}]  # leave out clips over 20 s
 
-# Each phase makes max_epoch * num_iters_per_epoch / accum_grad updates. Keep max_steps equal to that.
-batch_bins: 1000  # frames, over all GPUs
-accum_grad: 8
-num_iters_per_epoch: 16000
+# Each phase makes max_epoch * num_iters_per_epoch updates. Keep max_steps equal to that.
+effective_batch_bins: 8000  # frames in an update, over all GPUs
+batch_bins: 1000  # frames on one GPU at a time
+num_iters_per_epoch: 2000
 max_epoch: 30
 optim: adam
 optim_conf: {lr: 0.0005, betas: [0.9, 0.98]}

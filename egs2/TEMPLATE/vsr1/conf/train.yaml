@@ -39,8 +39,8 @@ curriculum_conf:
   phases:
     - {until_epoch: 15, max_frames: 100}
 
-batch_bins: 800  # frames, over all GPUs
-accum_grad: 4
+effective_batch_bins: 3200  # frames in an update, over all GPUs
+batch_bins: 800  # frames on one GPU at a time
 max_epoch: 75
 use_amp: true
 optim: adamw

@@ -26,7 +26,8 @@ model_conf:
     time_masks_per_second: 1
     time_mask_frames: 10
 
-batch_bins: 1000  # frames, over all GPUs
+effective_batch_bins: 1000  # frames in an update, over all GPUs
+batch_bins: 1000  # frames on one GPU at a time
 max_epoch: 80
 grad_clip: 5.0
 optim: adamw

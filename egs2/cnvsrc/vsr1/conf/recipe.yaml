@@ -7,8 +7,12 @@ asr_config: ../../../TEMPLATE/vsr1/conf/train.yaml
 lm_config: ../../../TEMPLATE/vsr1/conf/lm.yaml
 inference_config: ../../../TEMPLATE/vsr1/conf/decode.yaml
 
-# CN-CVS: clips of up to 4 s, then of up to 30 s, as in the baseline. A few last minutes, and would overflow a batch.
 overrides:
+  # Updates that up to 32 GPUs can share equally.
+  effective_batch_bins: 12800
+  effective_batch_multiple: 32
+  scheduler_conf: {warmup_steps: 4000}
+  # CN-CVS: clips of up to 4 s, then of up to 30 s, as in the baseline. A few last minutes, and would overflow a batch.
   curriculum_conf:
     phases:
       - {until_epoch: 15, max_frames: 100}
@@ -21,7 +25,7 @@ finetuning:
       - {until_epoch: 9999, max_frames: 750}
   max_epoch: 30
   optim_conf: {lr: 0.0002}
-  scheduler_conf: {warmup_steps: 2000}
+  scheduler_conf: {warmup_steps: 500}
   keep_nbest_models: 5
 
 systems:

@@ -19,7 +19,8 @@ distortion_conf:
   - {eta: 70, mu: [20, 90]}
   - {eta: 12, mu: [20, 60], audio_kinds: [replace, drop, shift], video_kinds: [replace, blur, occlusion, noise, drop]}
 
-batch_bins: 400  # frames
+effective_batch_bins: 400  # frames in an update
+batch_bins: 400  # and at a time
 num_iters_per_epoch: 500
 optim: adamw
 optim_conf: {lr: 0.00002, weight_decay: 0.05, fused: true}  # lr is the rate once the schedule's points run out

@@ -10,7 +10,7 @@ overrides:
       - {until_epoch: 10, words: [1, 1]}
       - {until_epoch: 20, words: [1, 3]}
       - {until_epoch: 75, words: [2, 5], whole_share: 0.15}
-  num_iters_per_epoch: 2000
+  num_iters_per_epoch: 500
 systems:
   M1: {encoder: conformer, crop: 96}
   M2: {encoder: branchformer, crop: 96}

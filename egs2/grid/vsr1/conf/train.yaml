@@ -51,7 +51,8 @@ curriculum_conf:
     - {until_epoch: 10, words: [2, 5], whole_share: 0.15}
 
 # An epoch is a fixed number of steps, so systems with and without speed perturbation train equally long.
-batch_bins: 400  # frames
+effective_batch_bins: 400  # frames in an update
+batch_bins: 400  # and at a time
 num_iters_per_epoch: 500
 max_epoch: 10
 optim: adamw

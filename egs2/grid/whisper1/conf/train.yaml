@@ -12,6 +12,7 @@ keep_nbest_models: 1
 num_workers: 0
 max_cache_size: 1GB
 valid_max_cache_size: 100MB
+batch_bins: 1500  # frames at a time
 valid_batch_bins: 1500
 log_interval: 25
 
@@ -19,7 +20,7 @@ phases:
   # Whisper has heard nothing but 30 s windows, so it must get used to short ones before it can be frozen.
   audio:
     freeze_param: [parts.whisper.decoder.token_embedding]  # half of the weights, for 51 words
-    batch_bins: 600  # frames
+    effective_batch_bins: 600  # frames in an update
     num_iters_per_epoch: 100
     max_epoch: 2
     scheduler_conf: {warmup_steps_list: [0, 10, 200], warmup_lr_list: [0.0, 0.0001, 0.000001]}
@@ -31,7 +32,7 @@ phases:
     distortion_conf: {eta: 50, mu: [5, 30], streams: video}
     noise_draws: 3
     gate_lr_factor: 20
-    batch_bins: 1200
+    effective_batch_bins: 1200
     num_iters_per_epoch: 100
     max_epoch: 2
     scheduler_conf: {warmup_steps_list: [0, 10, 200], warmup_lr_list: [0.0, 0.0005, 0.000001]}

@@ -15,7 +15,8 @@ model_conf:
   augmentation: {flip_share: 0.5}
 noise_conf: {share: 0.25, snr_db: [0, 5, 10]}
 
-batch_bins: 250  # frames
+effective_batch_bins: 250  # frames in an update
+batch_bins: 250  # and at a time
 num_iters_per_epoch: 80
 optim: adamw
 optim_conf: {lr: 0.0002, weight_decay: 0.01}  # lr is the rate once the schedule's points run out

@@ -37,7 +37,8 @@ curriculum_conf:
     - {until_epoch: 1, words: [1, 1]}
     - {until_epoch: 2, words: [1, 3], whole_share: 0.3}
 
-batch_bins: 250  # frames
+effective_batch_bins: 250  # frames in an update
+batch_bins: 250  # and at a time
 num_iters_per_epoch: 80
 max_epoch: 5
 optim: adamw

@@ -13,7 +13,8 @@ model_conf:
   frontend_ctc_weight: 0.25
   normalisation: {subtract_mean_picture: true, deviation: 0.05}
 
-batch_bins: 150  # frames
+effective_batch_bins: 150  # frames in an update
+batch_bins: 150  # and at a time
 num_iters_per_epoch: 100
 max_epoch: 2
 optim: adamw

@@ -3,7 +3,8 @@ pad_to_30s: false
 prompt_share: 0.5  # a model that never saw a prompt cannot take one
 terms_conf: {rare_share: 1.0, distractors: 3}  # the made-up slides of training may show any word
 noise_conf: {share: 0.5, snr_db: [-5, 0, 5]}
-batch_bins: 150  # frames
+effective_batch_bins: 150  # frames in an update
+batch_bins: 150  # and at a time
 num_iters_per_epoch: 120
 max_epoch: 1
 optim: adamw

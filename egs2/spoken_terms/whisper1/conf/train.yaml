@@ -10,6 +10,7 @@ log_interval: 35
 
 phases:
   slides:
-    batch_bins: 1300  # frames of 40 ms: two clips
+    effective_batch_bins: 1300  # frames of 40 ms in an update: two clips
+    batch_bins: 3000  # at a time, with each clip padded to 30 s
     max_epoch: 3  # more, and it learns the training terms by heart
     scheduler_conf: {warmup_steps_list: [0, 20, 210], warmup_lr_list: [0.0, 0.005, 0.000001]}
