@@ -11,7 +11,9 @@ class _SumOverRanks(torch.autograd.Function):
         distributed.all_reduce(summed := values.clone())
         return summed
 
-    backward = forward
+    @staticmethod
+    def backward(_: object, *gradients: torch.Tensor) -> torch.Tensor:
+        return _SumOverRanks.forward(None, *gradients)
 
 
 class CpuSyncBatchNorm(_BatchNorm):

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -154,7 +154,7 @@ def collate(items: Sequence[Item]) -> Batch:
 
 @dataclass
 class DistortedEpochs(Epochs):
-    collate = staticmethod(collate)
+    collate: ClassVar[Callable] = staticmethod(collate)
 
     draws: int = 1  # of the validation set, the same in every epoch
 

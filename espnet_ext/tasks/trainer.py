@@ -61,9 +61,8 @@ class SafeTrainer(Trainer):
         return MixedPrecision(parts["model"], enabled=options.use_amp and options.ngpu > 0)
 
     @classmethod
-    def validate_one_epoch(cls, *, options: TrainerOptions, **parts: Any) -> None:
-        parts["model"] = cls._stand_in(options, parts)
-        super().validate_one_epoch(options=options, **parts)
+    def validate_one_epoch(cls, **parts: Any) -> None:
+        super().validate_one_epoch(**parts | {"model": cls._stand_in(parts["options"], parts)})
 
     @classmethod
     def train_one_epoch(cls, *, options: TrainerOptions, distributed_option: DistributedOption, **parts: Any) -> bool:

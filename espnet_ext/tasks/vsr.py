@@ -42,13 +42,13 @@ _AUDIO_ONLY = ("batch_size", "batch_type", "fold_length", "iterator_type", "num_
 class VSRTrainer(ClipTrainer):
     @classmethod
     @torch.no_grad()
-    def validate_one_epoch(cls, *, model: torch.nn.Module, iterator: Any, **parts: Any) -> None:
+    def validate_one_epoch(cls, **parts: Any) -> None:
         """Also logs a few outputs: a falling loss alone does not show whether a model reads or guesses."""
-        super().validate_one_epoch(model=model, iterator=iterator, **parts)
+        super().validate_one_epoch(**parts)
+        model, loader = parts["model"], parts["iterator"].loader
         reader: Any = getattr(model, "module", model)
         if reader.ctc is None:
             return
-        loader = iterator.loader
         ids, batch = collate([loader.dataset[example] for example in loader.batch_sampler[0][:_SAMPLES_LOGGED]])
         batch = {name: value.to(next(model.parameters()).device) for name, value in batch.items()}
         features = reader.read_lips(batch["speech"], batch["speech_lengths"], batch["mean_picture"])
