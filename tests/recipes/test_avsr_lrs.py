@@ -40,7 +40,7 @@ def test_every_phase_warms_up_for_half_its_updates(name):
     assert recipe.phases() == ["adapt", "pcd", "control"]
     assert [name for name in recipe.conditions if not recipe.condition(name)] == ["clean"]
     for config in map(recipe.phase_config, recipe.phases()):
-        assert config["max_epoch"] * config["num_iters_per_epoch"] / config["accum_grad"] == UPDATES[name]
+        assert config["max_epoch"] * config["num_iters_per_epoch"] == UPDATES[name]
         optimiser = torch.optim.Adam([torch.zeros(1)], **config["optim_conf"])
         schedule = scheduler_classes[config["scheduler"]](optimiser, **config["scheduler_conf"])
         rates = []
@@ -87,7 +87,7 @@ def test_lrs2_from_a_converted_model_keeps_its_tokens_and_decoder(tmp_path):
     recipe = read_yaml(folder / "29h.yaml")
     recipe |= {key: str(folder / recipe[key]) for key in ("asr_config", "inference_config")}
     small = {key: converted.architecture[key] for key in ("frontend_conf", "encoder_conf", "decoder_conf")}
-    small |= {"max_epoch": 1, "num_iters_per_epoch": 2, "accum_grad": 1, "num_workers": 0, "use_tensorboard": False}
+    small |= {"max_epoch": 1, "num_iters_per_epoch": 2, "num_workers": 0, "use_tensorboard": False}
     write(tmp_path / "recipe.yaml", yaml.safe_dump(merged(recipe, {"overrides": small})))
     options = ["--corpus", "corpus", "--subset", "29h", "--config", "recipe.yaml", "--init_from", start]
     options += ["--conditions", "clean", "babble_0db", "eta70_mu80", "--dev_conditions", "clean", "--draws", 1]

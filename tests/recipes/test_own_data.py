@@ -114,7 +114,7 @@ def test_a_misspelt_key_stops_the_run_before_any_cropping(project, tmp_path, rec
 
 
 def test_without_a_corpus_the_layout_is_named(tmp_path):
-    assert "--corpus DIR, with DIR/train" in run("TEMPLATE", "--expdir", "exp", cwd=tmp_path, status=1).stderr
+    assert "such as DIR/train" in run("TEMPLATE", "--expdir", "exp", cwd=tmp_path, status=1).stderr
 
 
 def test_a_folder_of_the_users_own_files_is_no_experiment_folder(copy):

@@ -35,7 +35,7 @@ def test_the_papers_config():
     assert (PAPER.whisper, PAPER.slides.keyword_model) == ("openai/whisper-large-v2", "OpenGVLab/InternVL2-8B")
     assert PAPER.phases() == ["audio", "lips", "blank_video"] and PAPER.starts_from("lips") is None
     for config in map(PAPER.phase_config, PAPER.phases()):
-        updates = config["max_epoch"] * config["num_iters_per_epoch"] / config["accum_grad"]
+        updates = config["max_epoch"] * config["num_iters_per_epoch"]
         assert updates == config["scheduler_conf"]["warmup_steps_list"][-1]
     assert PAPER.published.systems.keys() <= set(PAPER.systems)
     for figures in PAPER.published.systems.values():  # its Table IV must add up to its Table III
@@ -52,7 +52,7 @@ def recipe(tmp_path, monkeypatch):
     released = files.save(files.pretrained(), tmp_path / "released.pt")
     assert main(["convert", str(released), "-o", str(folder / "av_hubert_large")]) == 0
     write_tiny_whisper(folder / "tiny", layers=1)
-    small = {"max_epoch": 1, "num_iters_per_epoch": 2, "accum_grad": 1, "num_workers": 0, "use_tensorboard": False}
+    small = {"max_epoch": 1, "num_iters_per_epoch": 2, "num_workers": 0, "use_tensorboard": False}
     changes = {"whisper": "../tiny", "overrides": small | {"use_matplotlib": False, "pad_to_30s": False}}
     (folder / "conf/recipe.yaml").write_text(yaml.safe_dump(merged(read_yaml(folder / "conf/recipe.yaml"), changes)))
     (folder / "conf/decode.yaml").write_text(yaml.safe_dump(read_yaml(PAPER.inference_config) | {"beam_size": 1}))

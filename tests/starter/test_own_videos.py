@@ -28,7 +28,7 @@ def test_import_new_run_submit_and_transcribe(tmp_path, monkeypatch, capsys):
     assert main(["new", "recipe", "--data", "data"]) == 0
     config = Path("recipe/conf/recipe.yaml")
     config.write_text(config.read_text().replace("lm_config: lm.yaml\n", ""))
-    brief = "--max_epoch 1 --num_iters_per_epoch 100 --batch_bins 60"
+    brief = "--max_epoch 1 --num_iters_per_epoch 100 --effective_batch_bins 60"
     done = subprocess.run(["recipe/run.sh", "--nj", "1", "--asr_args", brief], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -46,12 +46,13 @@ def test_an_audio_visual_recipe_hears_the_imported_videos(tmp_path, monkeypatch)
     rows = {f"{speaker}_{n}": text for speaker in (1, 13) for n, text in enumerate(tiny.SENTENCES)}
     Path("videos").mkdir()
     for name, text in rows.items():
-        write_mp4_with_sound(Path("videos", f"{name}.mp4"), tiny.draw(text).frames, tiny_av.sound(text))
+        write_mp4_with_sound(Path("drawn.mp4"), tiny.draw(text).frames, tiny_av.sound(text))
+        ffmpeg("-i", Path("drawn.mp4"), f"-c copy -metadata title={name}", Path("videos", f"{name}.mp4"))  # no copies
     Path("table.csv").write_text("id,text\n" + "".join(f"{name},{text}\n" for name, text in rows.items()))
     labelled = ["videos", "--table", "table.csv", "--speaker_from", "prefix", "--test", "0"]
     assert main(["import", *labelled, "--mouth", "-o", "data"]) == 0
     assert main(["new", "recipe", "--data", "data", "--task", "avsr1"]) == 0
-    brief = "--max_epoch 1 --num_iters_per_epoch 100 --batch_bins 60"
+    brief = "--max_epoch 1 --num_iters_per_epoch 100 --effective_batch_bins 60"
     options = ["--nj", "1", "--asr_args", brief, "--systems", "audio", "av", "--draws", "1"]
     done = subprocess.run(["recipe/run.sh", *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -62,7 +62,6 @@ def arguments(task, folder, name, **changes):
     if task is AVSRTask:
         steady = {
             "view_conf": {"margin": 0},
-            "frontend_conf": {"channels": [4]},  # oneDNN crashes on a strided shortcut from four channels of this size
             "encoder_conf": {name: 0.0 for name in EncoderShape.model_fields if "drop" in name},
             "decoder_conf": NO_DROPOUT,
             "model_conf": {

@@ -72,6 +72,8 @@ class AVHubertResNet(VideoFrontend):
         self.stem = nn.Conv3d(
             picture_channels, width, shape.stem_kernel, (1, stride, stride), (0, rows // 2, columns // 2), bias=False
         )
+        # With AVX2, oneDNN overruns its memory in the gradient of a strided shortcut from under 8 channels, stored last.
+        self._layout = torch.channels_last if min(width, *shape.channels) >= 8 else torch.contiguous_format
         self.stem_norm = nn.BatchNorm2d(width)
         self.stem_activation = nn.PReLU(width)
         self.pool = nn.MaxPool2d(3, stride=2, padding=1) if shape.stem_pool else nn.Identity()
@@ -126,7 +128,7 @@ class AVHubertResNet(VideoFrontend):
     def _describe(self, windows: torch.Tensor) -> torch.Tensor:
         """(frames, channels, time, height, width) -> (frames, width)."""
         # With a frame's neighbours as channels, the 3D convolution is a 2D one, which has the faster kernels.
-        pictures = windows.flatten(1, 2).contiguous(memory_format=torch.channels_last)
+        pictures = windows.flatten(1, 2).contiguous(memory_format=self._layout)
         maps = functional.conv2d(
             pictures, self.stem.weight.flatten(1, 2), None, self.stem.stride[1:], self.stem.padding[1:]
         )
