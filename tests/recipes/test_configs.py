@@ -72,7 +72,7 @@ def test_a_system_of_the_papers_size_trains_and_decodes(system, paper_lm):
     assert (settings.beam_size, settings.ctc_weight, settings.lm_weight) == (48, 0.5, 0.4)
     with torch.inference_mode():
         encoded = model.eval().encode_features(*model.read_lips(clip, lengths, clip[:, 0]))[0]
-        tokens, score, _ = Search(model, paper_lm)(encoded, settings)[0][0]
+        tokens, score, *_ = Search(model, paper_lm)(encoded, settings)[0][0]
     assert len(tokens) <= 3
     assert -100 < score < 0
 
