@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, get_args
 
 import numpy as np
 
-from espnet_ext.datadir.utterance import Region
+from espnet_ext.datadir.region import parse_region
 from espnet_ext.errors import ClipError, UserError, name_some
 from espnet_ext.inference.loading import load_model
 from espnet_ext.inference.model import Clip, Context, Model, StreamChoice
+from espnet_ext.lips.clip import Lips
 from espnet_ext.media.clock import FPS
 from espnet_ext.media.long_sound import SoundCursor
 from espnet_ext.slides.slide import Slide
@@ -64,6 +65,8 @@ def load(
 
     ``device`` defaults to a GPU if there is one. ``search`` changes the model's own settings, as ``beam_size=1`` does.
     """
+    if script not in (None, *get_args(Script)):
+        raise UserError(f"There is no script {script!r}. Give {' or '.join(get_args(Script))}.")
     folder = locate_or_choose(model, device)
     return Transcriber(
         load_model(folder, device, search), language, script, streams, [identity(folder), device, search]
@@ -104,7 +107,7 @@ class Transcriber:
 
     def transcribe(
         self,
-        recording: str | Path | np.ndarray | Clip,
+        recording: str | Path | np.ndarray | Lips | Clip,
         slides: str | Path | bool | None = None,
         region: Sequence[float] | None = None,
         landmarks: str | Path | None = None,
@@ -126,6 +129,7 @@ class Transcriber:
             split: read it in windows that end at pauses, even if the model could read it whole.
         """
         can, reader = self.model.capabilities, self._reader
+        box = None if region is None else parse_region(",".join(map(str, region)))
         given = Path(slides) if isinstance(slides, str | Path) else None
         if (given or terms) and not can.takes_slides:
             raise UserError("This model takes no slides or terms. Leave out --slides and --terms, or --model.")
@@ -137,12 +141,12 @@ class Transcriber:
         with nullcontext() if self._in_block else self, ExitStack() as held:
             source: Source
             if isinstance(recording, str | Path):
-                source = FileSource(Path(recording), track, Region(*region) if region else None, landmarks, mouth)
+                source = FileSource(Path(recording), track, box, landmarks, mouth)
             else:
                 source = held.enter_context(array_source(recording))
             journal, notes, decks = Journal(), list[str](), list[Deck]()
             if self._origin and isinstance(source, FileSource):
-                settings = [reader.streams, reader.language, uses_slides, own_terms, track, region, mouth, split]
+                settings = [reader.streams, reader.language, uses_slides, own_terms, track, box, mouth, split]
                 files = [identity(given), identity(landmarks)]
                 journal = held.enter_context(open_journal(source.path, [self._origin, settings, files]))
 
@@ -195,6 +199,8 @@ class Transcriber:
         reader = self._reader
         lips = source.lip_windows(reader.crop) if reader.crop else None
         if reader.streams == "video" and not lips:
+            if not isinstance(source, FileSource):
+                raise ClipError("The arrays have no video.")
             raise ClipError(f"{source.path} has no video stream. Give a video of the speaker.")
         speech = self._find_speech(source, journal)
         has_sound = bool(speech.spans) and reader.streams != "video"

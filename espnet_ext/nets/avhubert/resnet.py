@@ -65,12 +65,15 @@ class AVHubertResNet(VideoFrontend):
     ) -> None:
         super().__init__()
         self.shape = shape = parse_size(ResNetShape, SIZES, size, changes, "frontend_conf")
+        self.picture_shape = picture_channels, picture_size, picture_size
         width, stride = shape.stem_channels, shape.stem_stride
         time, rows, columns = shape.stem_kernel
         self.reach = time // 2
         self.stem = nn.Conv3d(
             picture_channels, width, shape.stem_kernel, (1, stride, stride), (0, rows // 2, columns // 2), bias=False
         )
+        # With AVX2, oneDNN overruns its memory in the gradient of a strided shortcut from under 8 channels, stored last.
+        self._layout = torch.channels_last if min(width, *shape.channels) >= 8 else torch.contiguous_format
         self.stem_norm = nn.BatchNorm2d(width)
         self.stem_activation = nn.PReLU(width)
         self.pool = nn.MaxPool2d(3, stride=2, padding=1) if shape.stem_pool else nn.Identity()
@@ -99,6 +102,11 @@ class AVHubertResNet(VideoFrontend):
     def output_size(self) -> int:
         return self.width
 
+    @property
+    def must_run(self) -> bool:
+        """Even on no frames, while the other ranks' batch norms wait for this one's."""
+        return self.training and torch.distributed.is_initialized()
+
     def forward(
         self, clips: torch.Tensor, lengths: torch.Tensor, present: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -110,7 +118,7 @@ class AVHubertResNet(VideoFrontend):
         features = clips.new_zeros(*present.shape, self.width)
         # Batch norm must see a training batch whole.
         piece = max(1, len(rows)) if self.training else PIECE_FRAMES
-        for start in range(0, len(rows), piece):
+        for start in range(0, max(len(rows), self.must_run), piece):
             chosen = rows[start : start + piece], frames[start : start + piece]
             features[chosen] = self._describe(windows.permute(0, 1, 2, 5, 3, 4)[chosen]).to(features.dtype)
         for block in self.temporal:
@@ -120,7 +128,7 @@ class AVHubertResNet(VideoFrontend):
     def _describe(self, windows: torch.Tensor) -> torch.Tensor:
         """(frames, channels, time, height, width) -> (frames, width)."""
         # With a frame's neighbours as channels, the 3D convolution is a 2D one, which has the faster kernels.
-        pictures = windows.flatten(1, 2).contiguous(memory_format=torch.channels_last)
+        pictures = windows.flatten(1, 2).contiguous(memory_format=self._layout)
         maps = functional.conv2d(
             pictures, self.stem.weight.flatten(1, 2), None, self.stem.stride[1:], self.stem.padding[1:]
         )
