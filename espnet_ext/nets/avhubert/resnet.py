@@ -68,6 +68,8 @@ class AVHubertResNet(VideoFrontend):
         width, stride = shape.stem_channels, shape.stem_stride
         time, rows, columns = shape.stem_kernel
         self.reach = time // 2
+        # With the channels last and fewer than 8, oneDNN's AVX2 gradient of a shortcut writes past its buffer.
+        self.layout = torch.channels_last if min(width, *shape.channels) >= 8 else torch.contiguous_format
         self.stem = nn.Conv3d(
             picture_channels, width, shape.stem_kernel, (1, stride, stride), (0, rows // 2, columns // 2), bias=False
         )
@@ -120,7 +122,7 @@ class AVHubertResNet(VideoFrontend):
     def _describe(self, windows: torch.Tensor) -> torch.Tensor:
         """(frames, channels, time, height, width) -> (frames, width)."""
         # With a frame's neighbours as channels, the 3D convolution is a 2D one, which has the faster kernels.
-        pictures = windows.flatten(1, 2).contiguous(memory_format=torch.channels_last)
+        pictures = windows.flatten(1, 2).contiguous(memory_format=self.layout)
         maps = functional.conv2d(
             pictures, self.stem.weight.flatten(1, 2), None, self.stem.stride[1:], self.stem.padding[1:]
         )
