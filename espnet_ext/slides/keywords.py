@@ -108,7 +108,8 @@ class KeywordModel:
         self._question = question
         self._is_remote = needs_remote_code(name, trust_remote_code)
         on_cpu = torch.device(device).type == "cpu"
-        dtype = torch.float32 if on_cpu else torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16
+        has_bfloat16 = not on_cpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        dtype = torch.float32 if on_cpu else torch.bfloat16 if has_bfloat16 else torch.float16
         kinds: tuple[Any, Any] = (
             (transformers.AutoTokenizer, transformers.AutoModel)
             if self._is_remote

@@ -57,7 +57,9 @@ def test_the_search_is_espnets_on_a_gpu_too():
     assert_same(Search(build().cuda(), build_lm().cuda()), [frames.cuda() for frames in encoded(LENGTHS)], SEARCH)
 
 
-def test_the_fast_search_reads_the_same_in_bfloat16_as_in_int8():
+@pytest.mark.parametrize("has_bfloat16", [True, False], ids=["bfloat16", "float16"])
+def test_the_fast_search_reads_the_same_in_16_bits_as_in_int8(has_bfloat16, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_bf16_supported", lambda including_emulation=True: has_bfloat16)
     best = {}
     for device, settings in (("cpu", EXACT), ("cpu", FAST), ("cuda", FAST)):
         model = load(GOLDEN, device).model

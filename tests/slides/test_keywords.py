@@ -1,5 +1,6 @@
 import json
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -86,3 +87,15 @@ def test_a_package_that_internvl_lacks_is_named_before_any_ocr(tmp_path, monkeyp
     settings = SlideSettings(keyword_model=str(tmp_path), trust_remote_code=str(tmp_path))
     with pytest.raises(UserError, match="needs timm.*pip install timm"):
         extract_slides({"u": tmp_path / "slide.png"}, tmp_path / "out", settings)
+
+
+@pytest.mark.parametrize(("in_hardware", "expected"), [(True, "torch.bfloat16"), (False, "torch.float16")])
+def test_a_gpu_that_only_emulates_bfloat16_gets_float16(in_hardware, expected, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "idefics3"}))
+    with (
+        patch("torch.cuda.is_bf16_supported", lambda including_emulation=True: including_emulation or in_hardware),
+        patch("transformers.AutoProcessor.from_pretrained"),
+        patch("transformers.AutoModelForImageTextToText.from_pretrained") as load,
+    ):
+        KeywordModel(str(tmp_path), device="cuda")
+    assert str(load.call_args.kwargs["dtype"]) == expected

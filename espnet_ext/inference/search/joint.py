@@ -14,7 +14,7 @@ from espnet_ext.inference.search.continuations import JointScorer, best_continua
 from espnet_ext.inference.search.ctc import BLANK, CtcPrefixScorer
 from espnet_ext.inference.search.endings import Ending, Endings
 from espnet_ext.inference.search.espnet_scorers import EspnetScorer, build_scorer, check_interface, is_partial
-from espnet_ext.inference.search.linear import Precision
+from espnet_ext.inference.search.linear import Precision, fast_precision
 from espnet_ext.inference.search.transformer import PreparedTransformer
 from espnet_ext.inference.settings import SearchSettings
 from espnet_ext.text.tokens import Tokens
@@ -57,7 +57,7 @@ class Search:
         return found
 
     def _scorer(self, network: Any, encoded: Sequence[torch.Tensor], fast: bool) -> Scorer:
-        precision: Precision = "float32" if not fast else "int8" if encoded[0].is_cpu else "bfloat16"
+        precision: Precision = fast_precision(encoded[0].device) if fast else "float32"
         key = (id(network), precision)
         if key not in self._prepared:
             self._prepared[key] = PreparedTransformer.of(network, precision)

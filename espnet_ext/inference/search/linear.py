@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch.nn import functional
 
-Precision = Literal["float32", "bfloat16", "int8"]
+Precision = Literal["float32", "bfloat16", "float16", "int8"]
 Linear = Callable[[torch.Tensor], torch.Tensor]  # float32 (rows, inputs) -> float32 (rows, outputs)
 
 _USUAL_ROWS = 192  # a hint for the layout of packed weights
@@ -19,7 +19,14 @@ _LARGEST_WEIGHT = 127
 _INPUT_ZERO = 128
 
 
-def prepare(*layers: torch.nn.Linear, precision: Precision | Literal["float16"], all_bits: bool = False) -> Linear:
+def fast_precision(device: torch.device) -> Precision:
+    if device.type == "cpu":
+        return "int8"
+    # A GPU before Ampere only emulates bfloat16.
+    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+
+
+def prepare(*layers: torch.nn.Linear, precision: Precision, all_bits: bool = False) -> Linear:
     """One function that gives the layers' outputs side by side. ``int8`` is for CPUs, and ``float16`` for GPUs.
 
     With ``all_bits``, int8 weights have eight bits where the CPU allows. Without, all CPUs round them to seven.
@@ -29,9 +36,7 @@ def prepare(*layers: torch.nn.Linear, precision: Precision | Literal["float16"],
     return prepare_matrix(weight.detach(), bias.detach(), precision, all_bits)
 
 
-def prepare_matrix(
-    weight: torch.Tensor, bias: torch.Tensor, precision: Precision | Literal["float16"], all_bits: bool = False
-) -> Linear:
+def prepare_matrix(weight: torch.Tensor, bias: torch.Tensor, precision: Precision, all_bits: bool = False) -> Linear:
     if precision == "int8":
         return _int8(weight, bias, _LARGEST_WEIGHT if all_bits and _sums_in_32_bits() else _LARGEST_SAFE_WEIGHT)
     # torch's own product repacks the weights at every call.

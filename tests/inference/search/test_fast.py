@@ -70,3 +70,11 @@ def test_the_mode_reaches_every_search_of_a_sweep_and_is_stored_only_when_set():
     for candidate in DecodeSettings(lm_weight=0.4, fast=True, fast_margin=3).candidates(has_lm=True):
         assert SearchSettings(**candidate.model_dump()).model_dump().items() >= {"fast": True, "fast_margin": 3}.items()
     assert not {"fast", "fast_margin", "normalize_length"} & SearchSettings().model_dump().keys()
+
+
+@pytest.mark.parametrize(("in_hardware", "expected"), [(True, "bfloat16"), (False, "float16")])
+def test_a_gpu_that_only_emulates_bfloat16_searches_in_float16(in_hardware, expected, monkeypatch):
+    monkeypatch.setattr(
+        torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation or in_hardware
+    )
+    assert linear.fast_precision(torch.device("cuda")) == expected
