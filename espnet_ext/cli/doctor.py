@@ -39,6 +39,7 @@ LIBRARIES = {
     "opencc": "opencc",
     "opencv-contrib-python": "cv2",
     "openpyxl": "openpyxl",
+    "opt-einsum": "opt_einsum",
     "paddleocr": "paddleocr",
     "pillow": "PIL.Image",
     "pydantic": "pydantic",
@@ -73,11 +74,25 @@ FACE_MODELS = (
     "face_detection/face_detection_full_range_sparse.tflite",
     "face_landmark/face_landmark.tflite",
 )
+OLDEST_DRIVERS = {"cu126": 525, "cu130": 580}
 REINSTALL = "Install again in a new environment; in a checkout, delete tools/venv and run tools/setup.sh."
 
 
 class Missing(Exception):
-    """What a probe looked for is not there."""
+    """What a probe looked for is not there. Its ``fix`` replaces the check's, and it may make that required."""
+
+    def __init__(self, reason: str, fix: str = "", required: bool = False) -> None:
+        super().__init__(reason)
+        self.fix, self.required = fix, required
+
+
+class Gpu(NamedTuple):
+    capability: tuple[int, int]
+    driver: int  # its major version
+
+    def torch_build(self) -> str:
+        """By the rule of tools/setup.sh."""
+        return "cu126" if self.capability < (10, 0) and (self.capability < (7, 5) or self.driver < 580) else "cu130"
 
 
 class Check(NamedTuple):
@@ -141,12 +156,61 @@ def probe_training() -> str:
     return "a language model and a lip reader each took a step, and a beam search ran with both"
 
 
-def probe_gpu() -> str:
+def list_gpus() -> list[Gpu]:
+    """As the driver tells them, since the wrong build of torch sees none."""
+    command = ["nvidia-smi", "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"]
+    try:
+        answer = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return []
+    rows = re.findall(r"^(\d+)\.(\d), (\d+)\.", answer, re.MULTILINE)
+    return [Gpu((int(major), int(minor)), int(driver)) for major, minor, driver in rows]
+
+
+def command_for_torch(build: str) -> str:
+    if (Path(sys.prefix) / "setup.stamp").exists():
+        return shlex.join([str(Path(sys.prefix).with_name("setup.sh")), "--torch", build])
+    pip, release = f"{shlex.quote(sys.executable)} -m pip", importlib.metadata.version("torch").partition("+")[0]
+    index = f"https://download.pytorch.org/whl/{build}"
+    return f"{pip} uninstall -y torch torchaudio && {pip} install torch=={release} 'torchaudio<2.12' -i {index}"
+
+
+def fix_for_gpus(gpus: list[Gpu], cuda: str | None) -> str:
+    """``cuda`` is the version that torch is built for."""
+    build = min(gpus).torch_build()
+    steps = []
+    if gpus[0].driver < OLDEST_DRIVERS[build]:
+        steps.append(f"Have NVIDIA's driver updated from {gpus[0].driver} to {OLDEST_DRIVERS[build]} or newer.")
+    # The build for CUDA 12.6 serves any GPU before Blackwell, even where a newer one would be chosen.
+    suits = max(gpus).capability < (10, 0) if cuda == "12.6" else cuda and build == "cu130"
+    if not suits:
+        steps.append(f"While no job is running: {command_for_torch(build)}")
+    return " ".join(steps) or "The build suits this GPU. Check that it is free, and CUDA_VISIBLE_DEVICES."
+
+
+def run_kernels(device: str) -> None:
+    """torch lists a GPU for which it has no code. This takes its own kernels, cuDNN's and cuBLAS's."""
     torch = importlib.import_module("torch")
+    ones = torch.ones(1, 1, 8, 8, 8, device=device)
+    sums = torch.nn.functional.conv3d(ones, torch.ones(1, 1, 2, 2, 2, device=device)).reshape(7, 49)
+    if not (sums @ sums.T == 49 * 8 * 8).all().item():
+        raise ArithmeticError("a convolution and a product gave the wrong result")
+
+
+def probe_gpu() -> str:
+    torch, gpus = importlib.import_module("torch"), list_gpus()
+    built = f"CUDA {torch.version.cuda}" if torch.version.cuda else "CPUs only"
+    fix = fix_for_gpus(gpus, torch.version.cuda) if gpus else ""
     if not torch.cuda.is_available():
-        raise Missing(f"torch sees none (it is built for CUDA {torch.version.cuda})")
-    devices = range(torch.cuda.device_count())
-    return ", ".join(torch.cuda.get_device_name(device) for device in devices)
+        raise Missing(f"torch sees none, {'though the driver does; ' if gpus else 'and '}it is built for {built}", fix)
+    names = [torch.cuda.get_device_name(number) for number in range(torch.cuda.device_count())]
+    for number, name in enumerate(names):
+        try:
+            run_kernels(f"cuda:{number}")
+        except (RuntimeError, ArithmeticError) as error:
+            # Required, because transcribing takes any GPU that torch sees.
+            raise Missing(f"torch, built for {built}, fails on {name}: {error}", fix, required=True) from error
+    return f"kernels ran on {', '.join(names)}"
 
 
 def probe_sctk() -> str:
@@ -159,7 +223,7 @@ def probe_sctk() -> str:
 
 def list_checks() -> list[Check]:
     fixes = {
-        "opencv-contrib-python": f"{REINSTALL} It installs one OpenCV, headless where libGL or glib is missing.",
+        "opencv-contrib-python": f"{REINSTALL} It installs one OpenCV, which needs no libGL.",
         "torchaudio": f"With torch 2.11.0, install torchaudio 2.11.0. Otherwise: {REINSTALL}",
     }
     return [
@@ -175,7 +239,7 @@ def list_checks() -> list[Check]:
         Check(
             "GPU",
             probe_gpu,
-            "Small configs run without one. If you have one, check that nvidia-smi shows that CUDA version or newer.",
+            "Small configs run without one. On a cluster, run this on a GPU node; else check that nvidia-smi works.",
             required=False,
         ),
         Check(
@@ -200,8 +264,11 @@ def run(args: argparse.Namespace) -> int:
             state, detail = "ok", check.probe()
         except Exception as error:  # noqa: BLE001 - a broken library can raise anything, and the rest must be listed
             reason = str(error).strip().partition("\n")[0] or type(error).__name__
-            state, detail = "MISSING" if check.required else "optional", f"{reason}\n{'':{width + 12}}{check.fix}"
-            if check.required:
+            fix, required = check.fix, check.required
+            if isinstance(error, Missing):
+                fix, required = error.fix or fix, error.required or required
+            state, detail = "MISSING" if required else "optional", f"{reason}\n{'':{width + 12}}{fix}"
+            if required:
                 missing.append(check.name)
         print(f"{state:<10}{check.name:<{width + 2}}{detail}", flush=True)
     print(f"\nRequired, and missing or broken: {', '.join(missing)}." if missing else "\nAll that is required works.")

@@ -82,10 +82,12 @@ def needs_remote_code(name: str, trusted: str | None) -> bool:
     if needed and config.get("model_type") != "internvl_chat":
         raise UserError(f"{name} has an interface of its own. Name InternVL, or a model that transformers includes.")
     if needed and (missing := [package for package in _INTERNVL_IMPORTS if not find_spec(package)]):
-        # timm brings torchvision, whose newest release would replace torch.
+        # timm brings torchvision, whose newest release would replace torch, and whose build must be torch's.
+        build = version("torch").partition("+")[2]
+        index = f" --extra-index-url https://download.pytorch.org/whl/{build}" if build else ""
         raise UserError(
             f"The code of {name} needs {' and '.join(missing)}. "
-            f"Install that with: {sys.executable} -m pip install {' '.join(missing)} torch=={version('torch')}"
+            f"Install that with: {sys.executable} -m pip install {' '.join(missing)} torch=={version('torch')}{index}"
         )
     return needed
 

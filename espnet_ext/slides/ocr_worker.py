@@ -35,7 +35,7 @@ def _prepare_for_paddlex(scratch: Path) -> None:
     def version_for_paddlex(distribution_name: str) -> str:
         if distribution_name in _NOT_FOR_OCR:
             raise importlib.metadata.PackageNotFoundError(distribution_name)
-        # It looks for OpenCV by the name of one wheel. Where libGL is missing, set-up installs the headless twin.
+        # It looks for OpenCV by the name of one wheel. Set-up installs the headless twin.
         is_opencv = distribution_name == "opencv-contrib-python"
         return importlib.import_module("cv2").__version__ if is_opencv else version(distribution_name)
 

@@ -85,7 +85,8 @@ def test_a_package_that_internvl_lacks_is_named_before_any_ocr(tmp_path, monkeyp
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "internvl_chat", "auto_map": {"AutoModel": "m.M"}}))
     Image.new("RGB", (64, 64)).save(tmp_path / "slide.png")
     settings = SlideSettings(keyword_model=str(tmp_path), trust_remote_code=str(tmp_path))
-    with pytest.raises(UserError, match="needs timm.*pip install timm"):
+    monkeypatch.setattr("espnet_ext.slides.keywords.version", lambda package: "2.14.1+cu126")
+    with pytest.raises(UserError, match=r"needs timm.*pip install timm torch==2.14.1\+cu126 --extra-index.*/cu126"):
         extract_slides({"u": tmp_path / "slide.png"}, tmp_path / "out", settings)
 
 

@@ -31,6 +31,19 @@ def test_the_lock_meets_every_requirement():
         assert versions and all(version in wanted.specifier for version in versions), f"{line}: run tools/lock.sh"
 
 
+def test_only_what_an_extra_asks_for_is_left_out_of_a_users_install():
+    marks = dict(re.findall(r"^([\w.-]+)==.*# (\w+)$", LOCK, re.MULTILINE))
+    extras = PROJECT["optional-dependencies"]
+    for_users = [*PROJECT["dependencies"], "pip"]
+    for_developers = [line for line in extras["dev"] if line != "pip"]
+    for lines, allowed in (
+        (for_users, {None}),
+        (extras["tts"], {"tts"}),
+        (for_developers, {"tts", "dev"}),
+    ):
+        assert {marks.get(canonicalize_name(Requirement(line).name)) for line in lines} == allowed, "run tools/lock.sh"
+
+
 def test_every_library_that_the_package_imports_is_declared():
     modules = set()
     for file in (ROOT / "espnet_ext").rglob("*.py"):

@@ -7,9 +7,31 @@ from pathlib import Path
 
 import pytest
 
+from espnet_ext.cli.doctor import Gpu
+
 ROOT = Path(__file__).parents[2]
 PROGRAMS = "bash cat cksum dirname flock grep ln mkdir mv rm sed touch"
+LOCK = """nvidia-cudnn-cu13==9.0 ; sys_platform == 'linux'
+opencv-contrib-python==5.0
+piper-tts==1.8  # tts
+pytest==9.2  # dev
+torch==2.14.1
+torch-complex==0.4
+torchaudio==2.11.1
+triton==3.8
+"""
+FOR_ANY_BUILD = {"opencv-contrib-python-headless==5.0", "torch-complex==0.4", "--editable"}
+FROM_PYPI = {"nvidia-cudnn-cu13==9.0", "torch==2.14.1", "torchaudio==2.11.1"}
+BUILDS = {
+    "cpu": {"torch==2.14.1+cpu", "torchaudio==2.11.0+cpu"},
+    "cu126": {"nvidia-cudnn-cu12==9.0", "torch==2.14.1+cu126", "torchaudio==2.11.0+cu126"},
+    "cu130": FROM_PYPI | {"triton==3.8"},
+}
 FAKE_UV = """
+if [[ $2 == compile ]]; then
+    [[ $(cat) == $'torch==2.14.1\\ntorchaudio==2.11.*' ]] && exec cat "${*: -1}"
+    exit 1
+fi
 echo "$1" >>"$HOME/calls"
 case $1 in
 venv)
@@ -20,6 +42,7 @@ venv)
     echo "VIRTUAL_ENV='$venv'" >"$venv/bin/activate" ;;
 pip)
     cat >"$HOME/packages"
+    echo "$*" >"$HOME/options"
     echo chatter
     [[ ! -e $HOME/kill_install ]] || kill -KILL $PPID ;;
 python) exit 1 ;;
@@ -40,7 +63,10 @@ class Machine:
         ]:
             (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, self.checkout / name)
-        (self.checkout / "tools/requirements.lock").write_text("opencv-contrib-python==5.0\n")
+        (self.checkout / "tools/requirements.lock").write_text(LOCK)
+        (home / "index").mkdir()
+        for build in ("cpu", "cu126"):
+            (home / "index" / build).write_text("\n".join(["sympy==1.0", *sorted(BUILDS[build])]))
         (home / "bin").mkdir()
         for name in PROGRAMS.split():
             (home / "bin" / name).symlink_to(shutil.which(name))
@@ -54,21 +80,34 @@ class Machine:
         (self.home / name).write_text(f"#!/usr/bin/env bash\n{script}\n")
         (self.home / name).chmod(0o755)
 
+    def add_gpus(self, *rows):
+        self.add_program("bin/nvidia-smi", "\n".join(f"echo '{row}'" for row in rows))
+
+    def add_torch(self, version):
+        (self.checkout / f"tools/venv/lib/python3.12/site-packages/torch-{version}.dist-info").mkdir(parents=True)
+
     def start(self, *command):
         return subprocess.Popen(
             command or [self.checkout / "tools/setup.sh"],
-            env={"HOME": str(self.home), "PATH": str(self.home / "bin")},
+            env={"HOME": str(self.home), "PATH": str(self.home / "bin"), "AVSR_TORCH_INDEX": f"{self.home}/index"},
             cwd="/",
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
         )
 
-    def set_up(self, status=0):
-        process = self.start()
+    def set_up(self, *options, status=0):
+        process = self.start(self.checkout / "tools/setup.sh", *options)
         stdout, stderr = process.communicate()
         assert (process.returncode, stdout) == (status, ""), stderr
         return stderr
+
+    def packages(self):
+        return {line.split()[0] for line in (self.home / "packages").read_text().splitlines()}
+
+    def change_requirements(self, name="pyproject.toml"):
+        with (self.checkout / name).open("a") as file:
+            file.write("\n")
 
     def installs(self):
         return [call for call in (self.home / "calls").read_text().split() if call in ("venv", "pip")]
@@ -84,14 +123,14 @@ def test_installs_once_past_a_failing_shim_then_is_silent(machine):
     assert machine.set_up() == ""
     assert machine.installs() == ["venv", "pip"]
     assert Path((machine.home / "chosen_python").read_text().strip()).samefile(sys.executable)
-    assert (machine.home / "packages").read_text() == "opencv-contrib-python==5.0\n--editable .\n"
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cpu"]
+    assert f"--find-links {machine.home}/index/cpu/torchaudio/" in (machine.home / "options").read_text()
 
 
 @pytest.mark.parametrize("name", ["pyproject.toml", "tools/requirements.lock"])
 def test_changed_requirements_update_in_place(name, machine):
     machine.set_up()
-    with (machine.checkout / name).open("a") as file:
-        file.write("# changed\n")
+    machine.change_requirements(name)
     machine.set_up()
     assert machine.installs() == ["venv", "pip", "pip"]
 
@@ -119,10 +158,110 @@ def test_runs_at_the_same_time_install_once(machine):
     assert machine.installs() == ["venv", "pip"]
 
 
-def test_without_libgl_opencv_is_headless(machine):
-    machine.add_program("venv_python", "exit 1")
+@pytest.mark.parametrize(
+    ("capability", "driver", "build"),
+    [
+        ((7, 0), 580, "cu126"),
+        ((7, 5), 580, "cu130"),
+        ((8, 0), 575, "cu126"),
+        ((9, 0), 595, "cu130"),
+        ((12, 0), 570, "cu130"),  # CUDA 12.6 has no kernels for it, so the driver is what must change
+    ],
+)
+def test_the_gpu_and_its_driver_choose_the_build_that_the_doctor_would(capability, driver, build, machine):
+    machine.add_gpus(f"{capability[0]}.{capability[1]}, {driver}.08.03")
     machine.set_up()
-    assert (machine.home / "packages").read_text() == "opencv-contrib-python-headless==5.0\n--editable .\n"
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS[build]
+    assert Gpu(capability, driver).torch_build() == build
+
+
+def test_the_oldest_of_several_gpus_decides(machine):
+    machine.add_gpus("8.0, 580.65", "7.0, 580.65", "8.0, 580.65")
+    machine.set_up()
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cu126"]
+
+
+@pytest.mark.parametrize("program", ["sbatch", "nvidia-smi"])
+def test_a_login_node_gets_cuda_and_is_told_of_the_choice(program, machine):
+    machine.add_program(f"bin/{program}", "echo No devices were found; exit 6")
+    assert "--torch" in machine.set_up()
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cu130"]
+
+
+@pytest.mark.parametrize("options", [[], ["--torch", "cu126"]], ids=["chosen", "asked for"])
+def test_another_node_never_changes_the_build(options, machine):
+    machine.add_gpus("9.0, 580.65" if options else "7.0, 580.65")
+    machine.set_up(*options)
+    (machine.home / "bin/nvidia-smi").unlink()
+    assert machine.set_up() == ""
+    machine.change_requirements()
+    machine.set_up()
+    shutil.rmtree(machine.checkout / "tools/venv")
+    machine.set_up()
+    assert machine.installs() == ["venv", "pip", "pip", "venv", "pip"]
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cu126"]
+
+
+def test_a_cuda_install_without_a_record_keeps_cuda_and_is_updated_in_place(machine):
+    machine.set_up("--torch", "cu130")
+    machine.add_torch("2.14.1")
+    (machine.checkout / "tools/.setup/torch_build").unlink()
+    machine.change_requirements()
+    machine.set_up()
+    assert machine.installs() == ["venv", "pip", "pip"]
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cu130"]
+
+
+def test_another_build_gets_a_new_environment_with_the_same_extras(machine):
+    machine.set_up("--with", "tts")
+    machine.set_up("--torch", "cu130")
+    assert machine.installs() == ["venv", "pip"] * 2
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cu130"] | {"piper-tts==1.8"}
+
+
+@pytest.mark.parametrize("answer", [None, "torch==2.14.1\ntorchaudio==2.11.1"], ids=["unreachable", "lacks it"])
+def test_without_the_index_a_cpu_gets_pypis_build_until_asked_again(answer, machine):
+    page = machine.home / "index/cpu"
+    page.rename(machine.home / "kept")
+    if answer:
+        page.write_text(answer)
+    assert "PyPI's is used" in machine.set_up()
+    assert machine.packages() == FOR_ANY_BUILD | FROM_PYPI
+    (machine.home / "kept").rename(page)
+    assert machine.set_up() == ""
+    machine.set_up("--torch", "cpu")
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cpu"]
+
+
+@pytest.mark.parametrize("build", ["cpu", "cu126"])
+def test_a_build_that_cannot_be_had_leaves_the_install_as_it_was(build, machine):
+    machine.set_up()
+    machine.add_torch("2.14.1+cpu")
+    shutil.rmtree(machine.home / "index")
+    assert "AVSR_TORCH_INDEX" in machine.set_up("--torch", build, status=1)
+    assert machine.set_up() == ""
+    assert machine.installs() == ["venv", "pip"]
+
+
+def test_extras_are_added_once_and_kept(machine):
+    machine.set_up("--with", "tts")
+    machine.set_up("--with", "dev")
+    assert machine.set_up("--with", "tts") == machine.set_up("--with", "dev") == machine.set_up() == ""
+    machine.change_requirements()
+    machine.set_up("--with", "tts")
+    assert machine.installs() == ["venv", "pip", "pip", "pip"]
+    assert machine.packages() == FOR_ANY_BUILD | BUILDS["cpu"] | {"piper-tts==1.8", "pytest==9.2"}
+
+
+def test_the_test_script_asks_for_the_developers_tools(machine):
+    machine.start(shutil.copy(ROOT / "tools/test.sh", machine.checkout / "tools")).communicate()
+    assert "pytest==9.2" in machine.packages()
+
+
+@pytest.mark.parametrize("options", ["--torch", "--torch cu118", "--with docs", "cpu"])
+def test_a_wrong_option_installs_nothing(options, machine):
+    assert "Usage" in machine.set_up(*options.split(), status=2)
+    assert not (machine.home / "calls").exists()
 
 
 def test_python_comes_from_conda_when_there_is_none(machine):

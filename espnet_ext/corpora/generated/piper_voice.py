@@ -25,7 +25,7 @@ class PiperVoice:
         except ImportError:
             raise UserError(
                 "Generating speech needs piper-tts, which is optional because it is under the GPL. "
-                "Install it: pip install piper-tts"
+                "Install it: tools/setup.sh --with tts, or in an environment of your own, pip install piper-tts"
             ) from None
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # the sums, and so the sound, do not depend on the number of cores
