@@ -46,3 +46,9 @@ def test_audio_visual_recognition(tmp_path):
     clean = [row["error_rate"] for row in read_json(expdir / "results.json") if row["condition"] == "clean"]
     assert max(clean) < 35  # guessing gives over 80
     assert_reads_the_same_on_a_cpu(expdir, "pcd/packed", "decode/test/clean/pcd.1.txt")
+
+
+def test_whisper_with_lips_and_slides(tmp_path):
+    run("mini/whisper1", *OPTIONS, cwd=tmp_path)
+    rows = [row for row in read_json(tmp_path / "exp/results.json") if row["condition"] == "clean"]
+    assert max(row["error_rate"] for row in rows if row["system"] in ("audio", "lips+ocr+keywords")) < 50  # chance: 88
