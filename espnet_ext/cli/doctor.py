@@ -17,6 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from espnet_ext.pipeline.locks import describe_locking
+
 # Each package that pyproject.toml requires, and a module whose import shows that it works.
 LIBRARIES = {
     "av": "av",
@@ -213,6 +215,13 @@ def probe_gpu() -> str:
     return f"kernels ran on {', '.join(names)}"
 
 
+def probe_locking(expdir: Path) -> str:
+    """An experiment that has not begun will be made on the file system of the nearest folder above it."""
+    wanted = expdir.resolve()
+    folder = next(each for each in (wanted, *wanted.parents) if each.exists())
+    return f"in {folder}: {describe_locking(folder)}"
+
+
 def probe_sctk() -> str:
     # Debian has one launcher; conda-forge has the programs themselves.
     found = shutil.which("sctk") or (shutil.which("rover") and shutil.which("sclite"))
@@ -221,7 +230,7 @@ def probe_sctk() -> str:
     return found
 
 
-def list_checks() -> list[Check]:
+def list_checks(expdir: Path | None) -> list[Check]:
     fixes = {
         "opencv-contrib-python": f"{REINSTALL} It installs one OpenCV, which needs no libGL.",
         "torchaudio": f"With torch 2.11.0, install torchaudio 2.11.0. Otherwise: {REINSTALL}",
@@ -236,6 +245,12 @@ def list_checks() -> list[Check]:
         Check("H.264", probe_h264, f"{REINSTALL} PyAV's wheel has both codecs."),
         Check("HMM loops", probe_compiled_loops, "Set NUMBA_CACHE_DIR to a folder that you may write in."),
         Check("training", probe_training),
+        Check(
+            "locking",
+            partial(probe_locking, expdir or Path()),
+            "Only experiments need it. Give --expdir, here and to run.sh, a folder that you may write in.",
+            required=expdir is not None,
+        ),
         Check(
             "GPU",
             probe_gpu,
@@ -252,11 +267,12 @@ def list_checks() -> list[Check]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--expdir", type=Path, help="where locking must work (default: try the current folder)")
     parser.epilog = "The status is 1 if something required is missing. A GPU and SCTK are optional."
 
 
 def run(args: argparse.Namespace) -> int:
-    checks = list_checks()
+    checks = list_checks(args.expdir)
     width = max(len(check.name) for check in checks)
     missing = []
     for check in checks:

@@ -133,3 +133,20 @@ def test_a_gpu_passes_only_if_its_sums_are_right(gpu_report, monkeypatch):
     assert gpu_report("9.0, 580.65.06", "13.0", on_cpu)[1].endswith("kernels ran on Tesla")
     monkeypatch.setattr(torch.nn.functional, "conv3d", lambda *_: torch.zeros(7, 7, 7))
     assert gpu_report("9.0, 580.65.06", "13.0", on_cpu)[0] == 1
+
+
+def test_locking_is_tried_where_the_experiment_will_be_and_leaves_nothing(two_libraries, tmp_path, capsys):
+    assert main(["doctor", "--expdir", str(tmp_path / "not yet/exp")]) == 0
+    assert re.search(rf"^ok +locking +in {tmp_path}: flock$", capsys.readouterr().out, re.MULTILINE)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("words", "status", "state"), [(["--expdir", "."], 1, "MISSING"), ([], 0, "optional")])
+def test_a_lock_that_keeps_nobody_out_is_a_fault_of_a_named_folder(
+    words, status, state, two_libraries, monkeypatch, tmp_path, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fcntl.flock", lambda *_: None)
+    assert main(["doctor", *words]) == status
+    output = capsys.readouterr().out
+    assert states(output)["locking"] == state and "taken twice" in output
