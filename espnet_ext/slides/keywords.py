@@ -82,10 +82,12 @@ def needs_remote_code(name: str, trusted: str | None) -> bool:
     if needed and config.get("model_type") != "internvl_chat":
         raise UserError(f"{name} has an interface of its own. Name InternVL, or a model that transformers includes.")
     if needed and (missing := [package for package in _INTERNVL_IMPORTS if not find_spec(package)]):
-        # timm brings torchvision, whose newest release would replace torch.
+        # timm brings torchvision, whose newest release would replace torch, and whose build must be torch's.
+        build = version("torch").partition("+")[2]
+        index = f" --extra-index-url https://download.pytorch.org/whl/{build}" if build else ""
         raise UserError(
             f"The code of {name} needs {' and '.join(missing)}. "
-            f"Install that with: {sys.executable} -m pip install {' '.join(missing)} torch=={version('torch')}"
+            f"Install that with: {sys.executable} -m pip install {' '.join(missing)} torch=={version('torch')}{index}"
         )
     return needed
 
@@ -108,7 +110,8 @@ class KeywordModel:
         self._question = question
         self._is_remote = needs_remote_code(name, trust_remote_code)
         on_cpu = torch.device(device).type == "cpu"
-        dtype = torch.float32 if on_cpu else torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float16
+        has_bfloat16 = not on_cpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        dtype = torch.float32 if on_cpu else torch.bfloat16 if has_bfloat16 else torch.float16
         kinds: tuple[Any, Any] = (
             (transformers.AutoTokenizer, transformers.AutoModel)
             if self._is_remote
