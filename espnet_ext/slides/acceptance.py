@@ -28,8 +28,8 @@ BASE = -8.92
 
 # Outside Chinese, the changes that only just pass were wrong as often as right on dev, and they are few.
 _CAUTION = 0.5
-# A like word with another meaning differs in a consonant or two. For each such sound after the first, the model
-# must prefer the term by this much once it has been prompted with it.
+# A like word with another meaning differs in a consonant or two. Once prompted with the term, the model must
+# prefer it, and by this much more for each such sound after the first.
 _PROMPTED_GAIN_A_SOUND = 3.0
 _SURE = 2.0  # a change with these log odds confirms its term
 _HOPELESS = -2.0  # before the audio is asked, which seldom adds as much
@@ -75,7 +75,7 @@ def accept(transcript: str, changes: Sequence[Change], threshold: float = 0.0) -
         margin = pool([_SURE if change.only_recases else log_odds(change.cues) for change in group])
         margin -= threshold + _CAUTION * (not group[0].cues.is_chinese)
         sounds = 0 if group[0].cues.is_chinese else changed_sounds(group[0].heard, group[0].written)
-        if sounds > 1 and pool([change.cues.prompted for change in group]) < _PROMPTED_GAIN_A_SOUND * (sounds - 1):
+        if sounds and pool([change.cues.prompted for change in group]) < _PROMPTED_GAIN_A_SOUND * (sounds - 1):
             continue
         margins |= dict.fromkeys(group if margin > 0 else (), margin)
 

@@ -55,3 +55,9 @@ def test_a_word_with_other_sounds_changes_only_if_the_prompted_model_prefers_the
     heard = " The other trial used empagliflozin."
     assert respelt(heard, ["Ertugliflozin"], lambda change: 1) == heard
     assert "rtugliflozin" in respelt(heard, ["Ertugliflozin"], lambda change: 10)
+
+
+def test_even_one_sound_stays_if_the_prompted_model_is_against_the_term():
+    heard = " It is activated by ubiquination."
+    assert respelt(heard, ["ubiquitination"], lambda change: -1) == heard
+    assert "ubiquitination" in respelt(heard, ["ubiquitination"], lambda change: 1)
