@@ -10,6 +10,7 @@ import json
 import logging
 import os
 import pkgutil
+import re
 import shlex
 import signal
 import sys
@@ -31,6 +32,8 @@ from espnet_ext.progress import start_reporting
 # A copy of the job from an earlier run may take a minute to notice that it is no longer wanted.
 _LOCK_WAIT_S = 600
 _LOG_BYTES_SEARCHED = 20_000
+# With several GPUs each rank is a process, whose error ends its traceback in the log. torch tells only its status.
+_RANKS_MISTAKE = re.compile(rf"^(?:\[rank\d+\]: )?{re.escape(UserError.__module__)}\.\w+Error: (.+)", re.MULTILINE)
 
 
 def run_job(job: Records) -> int:
@@ -48,9 +51,12 @@ def run_job(job: Records) -> int:
         if is_transient(error) or tells_of_transient(str(error) if isinstance(error, UserError) else _story(job)):
             logging.exception("The file system failed")
             return os.EX_TEMPFAIL
-        if not isinstance(error, UserError | OSError):
+        if isinstance(error, UserError | OSError):
+            mistake = str(error)
+        elif "terminated with exit code" in str(error) and (told := _RANKS_MISTAKE.findall(_story(job))):
+            mistake = told[-1]  # a data loader's comes after a line that only introduces it
+        else:
             raise
-        mistake = str(error)
     else:
         return 0
     logging.error("%s", mistake)

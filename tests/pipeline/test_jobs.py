@@ -101,6 +101,12 @@ def test_a_stale_handle_in_a_job_is_tried_again_but_not_for_ever(tmp_path, monke
     assert runs(tmp_path, *"ab") == [3, 3]
 
 
+@pytest.mark.parametrize(("mistake", "told"), [(True, r"^a: Lower it\.$"), (False, "^a failed")])
+def test_a_mistake_that_one_of_several_gpus_meets_is_told_as_with_one(tmp_path, mistake, told):
+    with LocalJobs(tmp_path, 1) as jobs, pytest.raises(UserError, match=told):
+        jobs.run([work.job(work.fail_in_a_rank, tmp_path, "a", mistake=mistake)], CROP)
+
+
 def test_a_run_repeats_only_what_a_passing_fault_stopped_and_not_for_ever(tmp_path, monkeypatch):
     monkeypatch.setattr(faults, "PAUSES_S", (0, 0))
     faults.retried(lambda: work.meet_stale_handles(tmp_path / "a", times=2))

@@ -36,6 +36,12 @@ def fail(path, mistake):
     raise UserError("Mend it.") if mistake else ZeroDivisionError
 
 
+def fail_in_a_rank(path, mistake):
+    error = "espnet_ext.errors.UserError('Lower it.')" if mistake else "ValueError"
+    status = subprocess.run([sys.executable, "-c", f"import espnet_ext.errors; raise {error}"]).returncode
+    raise RuntimeError(f"process 1 terminated with exit code {status}")
+
+
 def meet_stale_handles(path, times, told="as a mistake"):
     if this_node().rank:
         return
