@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 # squeue is asked often at first, and seldom once the jobs prove long: the controller serves everyone.
 _FASTEST_POLL_S, _SLOWEST_POLL_S, _POLL_SHARE = 1, 30, 0.03
-# In Slurm 22.05 and 23.02, srun does not inherit the job's --cpus-per-task.
-_SRUN = 'srun --kill-on-bad-exit --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}"'
+# In Slurm 22.05 and 23.02, srun does not inherit the job's --cpus-per-task. With --cpus-per-gpu there is none.
+_SRUN = 'srun --kill-on-bad-exit ${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"}'
 _FORGOTTEN, _FILE_FAULT = "no longer known to Slurm", "FAILED, by a fault of the file system"
 # How often a task that ends in each way is submitted again without getting any further.
 _RETRIES = {"TIMEOUT": 1, "PREEMPTED": 10, "NODE_FAIL": 3, "BOOT_FAIL": 3, _FORGOTTEN: 1, _FILE_FAULT: 3}

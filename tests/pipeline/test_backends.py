@@ -1,10 +1,12 @@
 import argparse
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from espnet_ext import progress
 from espnet_ext.errors import UserError
+from espnet_ext.pipeline import slurm
 from espnet_ext.pipeline.backends import add_job_options, choose_backend
 from espnet_ext.pipeline.local import LocalJobs
 
@@ -53,6 +55,12 @@ def test_cpus_and_memory_follow_the_gpus_unless_the_user_chose(monkeypatch, vari
         monkeypatch.setenv(name, value)
     jobs = chosen("--backend", "slurm", "--ngpu", "4")
     assert (jobs.options["train"], jobs.max_gpus) == (options.split(), 12)
+
+
+@pytest.mark.parametrize(("granted", "options"), [("TASK", ["--cpus-per-task=6"]), ("GPU", [])])
+def test_a_job_on_several_nodes_keeps_its_cpus_however_they_were_asked_for(granted, options):
+    said = subprocess.check_output(["/bin/sh", "-c", f"echo {slurm._SRUN}"], env={f"SLURM_CPUS_PER_{granted}": "6"})
+    assert said.decode().split() == ["srun", "--kill-on-bad-exit", *options]
 
 
 def test_time_left_counts_only_the_work_of_this_run(monkeypatch):
