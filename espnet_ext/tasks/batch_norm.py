@@ -42,10 +42,24 @@ class CpuSyncBatchNorm(_BatchNorm):
         return (values * self.weight + self.bias if self.affine else values).movedim(-1, 1).to(maps.dtype)
 
 
+class GpuSyncBatchNorm(nn.SyncBatchNorm):
+    """Safe on a rank that has no frames, as when all its clips have lost their video."""
+
+    def forward(self, maps: torch.Tensor) -> torch.Tensor:
+        if maps.numel():
+            return super().forward(maps)
+        # torch would send zeros in the input's own precision, where the other ranks send and await float32.
+        # And if no rank has a frame, it would move the running statistics towards zero.
+        momentum, self.momentum = self.momentum, 0.0
+        try:
+            return super().forward(maps.float()).to(maps.dtype)
+        finally:
+            self.momentum = momentum
+
+
 def _synchronised(norm: _BatchNorm, on_gpu: bool) -> nn.Module:
-    if on_gpu:
-        return nn.SyncBatchNorm.convert_sync_batchnorm(norm)
-    twin = CpuSyncBatchNorm(norm.num_features, norm.eps, norm.momentum, norm.affine, norm.track_running_stats)
+    kind = GpuSyncBatchNorm if on_gpu else CpuSyncBatchNorm
+    twin = kind(norm.num_features, norm.eps, norm.momentum, norm.affine, norm.track_running_stats)
     for name, tensor in (*norm.named_parameters(), *norm.named_buffers()):
         setattr(twin, name, tensor)  # the same objects, since the optimiser holds them
     return twin.train(norm.training)

@@ -126,6 +126,18 @@ def test_on_gpus_all_batch_norms_are_synchronised_but_those_that_a_rank_may_skip
     assert (set(encoder.parameters()), list(encoder.state_dict())) == (parameters, names)
 
 
+@pytest.mark.parametrize(("frames", "wanted"), [(0, (torch.float32, 0.0)), (2, (torch.bfloat16, 0.1))])
+def test_a_gpu_without_frames_sends_float32_like_the_others_and_keeps_its_statistics(monkeypatch, frames, wanted):
+    """torch's own forward runs only on GPUs. Of an empty input it sends zeros of that input's type."""
+    seen = []
+    monkeypatch.setattr(
+        torch.nn.SyncBatchNorm, "forward", lambda norm, maps: seen.append((maps.dtype, norm.momentum)) or maps
+    )
+    synchronise_batch_norm(network := torch.nn.Sequential(torch.nn.BatchNorm2d(3)), on_gpu=True)
+    output = network(torch.zeros(frames, 3, 4, 4, dtype=torch.bfloat16))
+    assert (seen, output.dtype, network[0].momentum) == ([wanted], torch.bfloat16, 0.1)
+
+
 @pytest.mark.parametrize(("is_native", "wanted"), [(True, torch.bfloat16), (False, torch.float16)])
 def test_emulated_bfloat16_is_not_used(monkeypatch, is_native, wanted):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
