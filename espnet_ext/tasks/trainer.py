@@ -55,6 +55,13 @@ class SafeTrainer(Trainer):
         if not distributed_option.dist_rank:  # another rank gets here while the first is still saving
             (folder / PREVIOUS).unlink(missing_ok=True)
 
+    @staticmethod
+    def resume(*, checkpoint: Path, scaler: torch.GradScaler | None, **parts: Any) -> None:
+        """Without a GPU, use_amp saves an empty state of the scaler, which a GPU's would refuse."""
+        if scaler and not torch.load(checkpoint, map_location="cpu", weights_only=True, mmap=True)["scaler"]:
+            scaler = None
+        Trainer.resume(checkpoint=checkpoint, scaler=scaler, **parts)
+
     @classmethod
     def _stand_in(cls, options: TrainerOptions, parts: dict[str, Any]) -> Any:
         """What ESPnet's loop calls in place of the model."""

@@ -10,6 +10,7 @@ import pytest
 import torch
 from espnet2.asr.encoder.conformer_encoder import ConformerEncoder
 from espnet2.train.distributed_utils import DistributedOption
+from espnet2.train.reporter import Reporter
 
 from espnet_ext.config import merged
 from espnet_ext.errors import UserError
@@ -136,6 +137,16 @@ def test_a_gpu_without_frames_sends_float32_like_the_others_and_keeps_its_statis
     synchronise_batch_norm(network := torch.nn.Sequential(torch.nn.BatchNorm2d(3)), on_gpu=True)
     output = network(torch.zeros(frames, 3, 4, 4, dtype=torch.bfloat16))
     assert (seen, output.dtype, network[0].momentum) == ([wanted], torch.bfloat16, 0.1)
+
+
+@pytest.mark.parametrize(("saved", "scale"), [(False, 2.0**16), (True, 8.0)])
+def test_mixed_precision_resumes_from_a_machine_with_or_without_a_gpu(tmp_path, saved, scale):
+    model, scaler = torch.nn.Linear(1, 1), torch.GradScaler("cpu")
+    states = {"model": model.state_dict(), "reporter": Reporter(3).state_dict(), "optimizers": [], "schedulers": []}
+    torch.save(states | {"scaler": torch.GradScaler("cpu", 8.0, enabled=saved).state_dict()}, tmp_path / "saved")
+    parts = {"model": model, "reporter": (reporter := Reporter()), "optimizers": [], "schedulers": []}
+    VSRTask.trainer.resume(checkpoint=tmp_path / "saved", scaler=scaler, **parts)
+    assert (reporter.get_epoch(), scaler.get_scale()) == (3, scale)
 
 
 @pytest.mark.parametrize(("is_native", "wanted"), [(True, torch.bfloat16), (False, torch.float16)])
