@@ -1,12 +1,14 @@
 """The tasks that an earlier run left on a cluster. Each goes on until this run takes it over or makes it stale."""
 
 import json
+import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_text
-from espnet_ext.pipeline.slurm_commands import withdraw
+from espnet_ext.pipeline.slurm_commands import squeue, withdraw
 from espnet_ext.pipeline.tickets import Ticket
 
 
@@ -22,6 +24,15 @@ class Inherited:
             if (ticket.gpus, ticket.nodes) == (gpus, nodes)
         )
         return [ticket for ticket in left if ticket.stamps and ticket.stamps.items() <= stamps.items()]
+
+    def refuse_taking_from_slurm(self, names: Collection[str]) -> None:
+        """A rerun that forgets --backend must not cost days in the queue, and go on to train on the login node."""
+        tickets = [ticket for ticket in self._with_any(names) if ticket.slurm_request and ticket.to_do()]
+        if tickets and (listing := squeue(tickets[0].expdir)) and (live := listing.find_live(tickets)):
+            raise UserError(
+                f"An earlier run left this work to Slurm job {name_some(entry.id for entry in live)}. Re-attach with "
+                f"--backend slurm, or cancel it first: avsr status {shlex.quote(str(tickets[0].expdir))} --cancel"
+            )
 
     def hand_over(self, adopted: Iterable[Ticket], names: Collection[str]) -> None:
         """Any other task for these jobs is withdrawn."""

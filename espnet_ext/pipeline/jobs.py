@@ -87,6 +87,7 @@ class Jobs(ABC):
     """
 
     OVERLAPS: ClassVar[bool] = False  # whether jobs can begin while others run
+    IS_SLURM: ClassVar[bool] = False
 
     def __init__(self, expdir: Path, at_once: int) -> None:
         self.expdir = expdir
@@ -248,6 +249,8 @@ class Jobs(ABC):
         if not self._inherited.tickets:
             return []
         stamps = {job.name: fingerprint(job.depends_on) for job in jobs}
+        if not self.IS_SLURM:
+            self._inherited.refuse_taking_from_slurm(stamps)
         wanted = self._inherited.doing(stamps, needs.gpus, needs.nodes)
         adopted = self._adopt(wanted, needs, stage) if wanted else []
         self._inherited.hand_over(adopted, stamps)

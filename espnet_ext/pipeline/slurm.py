@@ -43,6 +43,8 @@ _NOTABLE_WAIT_S = 60
 
 
 class SlurmJobs(ClusterJobs):
+    IS_SLURM = True
+
     def __init__(self, expdir: Path, at_once: int, options: Mapping[Kind, list[str]], max_gpus: int = MAX_GPUS) -> None:
         super().__init__(expdir, at_once, max_gpus)
         self.options = options

@@ -9,6 +9,7 @@ from espnet_ext.errors import UserError
 from espnet_ext.pipeline import slurm as backend
 from espnet_ext.pipeline.backends import KINDS
 from espnet_ext.pipeline.jobs import Needs, Step
+from espnet_ext.pipeline.local import LocalJobs
 from espnet_ext.pipeline.slurm_commands import job_name
 from espnet_ext.pipeline.status import describe_run
 from tests.pipeline import work
@@ -141,6 +142,8 @@ def test_a_rerun_keeps_the_wanted_jobs_and_cancels_the_stale_and_the_dropped(tmp
     with pytest.raises(ZeroDivisionError), slurm_jobs(tmp_path) as jobs:  # nor does a crash cancel any
         jobs.start([Step("a", lambda: same, TRAIN)])
         raise ZeroDivisionError
+    with pytest.raises(UserError, match=f"Slurm job {first}. Re-attach"), LocalJobs(jobs.expdir, 1) as forgetful:
+        forgetful.run([same], TRAIN)  # nor a rerun without --backend slurm
     assert len(listed(jobs, states="RUNNING,PENDING")) == 3
 
     with ThreadPoolExecutor() as pool, slurm_jobs(tmp_path, "--time=9") as jobs:
