@@ -10,6 +10,7 @@ import pytest
 import torch
 from espnet2.asr.encoder.conformer_encoder import ConformerEncoder
 from espnet2.train.distributed_utils import DistributedOption
+from espnet2.train.reporter import Reporter
 
 from espnet_ext.config import merged
 from espnet_ext.errors import UserError
@@ -124,6 +125,28 @@ def test_on_gpus_all_batch_norms_are_synchronised_but_those_that_a_rank_may_skip
     synchronise_batch_norm(encoder, on_gpu=True)
     assert sum(isinstance(each, torch.nn.SyncBatchNorm) for each in encoder.modules()) == (0 if skips else 2)
     assert (set(encoder.parameters()), list(encoder.state_dict())) == (parameters, names)
+
+
+@pytest.mark.parametrize(("frames", "wanted"), [(0, (torch.float32, 0.0)), (2, (torch.bfloat16, 0.1))])
+def test_a_gpu_without_frames_sends_float32_like_the_others_and_keeps_its_statistics(monkeypatch, frames, wanted):
+    """torch's own forward runs only on GPUs. Of an empty input it sends zeros of that input's type."""
+    seen = []
+    monkeypatch.setattr(
+        torch.nn.SyncBatchNorm, "forward", lambda norm, maps: seen.append((maps.dtype, norm.momentum)) or maps
+    )
+    synchronise_batch_norm(network := torch.nn.Sequential(torch.nn.BatchNorm2d(3)), on_gpu=True)
+    output = network(torch.zeros(frames, 3, 4, 4, dtype=torch.bfloat16))
+    assert (seen, output.dtype, network[0].momentum) == ([wanted], torch.bfloat16, 0.1)
+
+
+@pytest.mark.parametrize(("saved", "scale"), [(False, 2.0**16), (True, 8.0)])
+def test_mixed_precision_resumes_from_a_machine_with_or_without_a_gpu(tmp_path, saved, scale):
+    model, scaler = torch.nn.Linear(1, 1), torch.GradScaler("cpu")
+    states = {"model": model.state_dict(), "reporter": Reporter(3).state_dict(), "optimizers": [], "schedulers": []}
+    torch.save(states | {"scaler": torch.GradScaler("cpu", 8.0, enabled=saved).state_dict()}, tmp_path / "saved")
+    parts = {"model": model, "reporter": (reporter := Reporter()), "optimizers": [], "schedulers": []}
+    VSRTask.trainer.resume(checkpoint=tmp_path / "saved", scaler=scaler, **parts)
+    assert (reporter.get_epoch(), scaler.get_scale()) == (3, scale)
 
 
 @pytest.mark.parametrize(("is_native", "wanted"), [(True, torch.bfloat16), (False, torch.float16)])
