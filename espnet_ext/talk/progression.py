@@ -38,6 +38,16 @@ def read_windows(
             guess(stretch.speech.frames / FPS, each) for stretch, each in zip(window.stretches, chances, strict=True)
         ]
 
+    def confirm(languages: Sequence[str], window: Window) -> list[Guess]:
+        """A small model can be sure of a wrong language in part of a window. So a switch is heard again, alone."""
+        confirmed = list(guesses(window))
+        for part, language in split_by_language(window, languages):
+            if language != before:
+                chances = reader.detect_language(excerpt_of(window).join([each.heard for each in part.stretches]))
+                for stretch in part.stretches:
+                    confirmed[window.stretches.index(stretch)] = guess(stretch.speech.frames / FPS, chances)
+        return confirmed
+
     def read(languages: Sequence[str | None], window: Window) -> Passage:
         excerpt = excerpt_of(window)
         passage = join_passages(
@@ -47,13 +57,16 @@ def read_windows(
         return replace(passage, notes=[excerpt.note] if excerpt.note else [])
 
     guesses = lru_cache(maxsize=2)(lambda window: recall("languages", window, list[Guess], guess_languages))
-    before = None
+    before: str | None = None
     for index, current in enumerate(windows):
         languages: Sequence[str | None] = [reader.language] * len(current.stretches)
         if reader.can.languages and not reader.language:
             # With the next window in view, a switch is found even just before this one's end.
-            ahead = [each for later in windows[index : index + 2] for each in guesses(later)]
-            languages = choose_languages(ahead, before)
+            own, ahead = guesses(current), [each for later in windows[index + 1 : index + 2] for each in guesses(later)]
+            proposed = choose_languages(own + ahead, before)[: len(own)]
+            if set(proposed) != {before}:
+                own = recall("switches", current, list[Guess], partial(confirm, proposed))
+            languages = choose_languages(own + ahead, before)
             before = languages[len(current.stretches) - 1]
         yield current.extent, recall("frames", current, Passage, partial(read, languages))
         excerpts.pop(current, None)

@@ -31,22 +31,30 @@ class Reader:
         self.rule = (PARAGRAPHS if self.can.long_form else SENTENCES).within(self.can.longest_s)
         self._latest: dict[bytes, Any] = {}
 
-    def _encoded(self, clip: Clip) -> Any:
-        """A window is encoded once for both its language and its words."""
+    def _encoded(self, clip: Clip, keep: bool = False) -> Any:
+        """A window is encoded once for both its language and its words. Nothing else may push it out meanwhile."""
         key = (b"" if clip.samples is None else clip.samples.tobytes()) + (
             clip.lips.frames.tobytes() if clip.lips else b""
         )
-        if key not in self._latest:
-            self.model.check(clip)
-            if len(self._latest) == _WINDOWS_KEPT:  # its keys and values go before the next are made
-                del self._latest[next(iter(self._latest))]
-            (self._latest[key],) = self.model.encode([clip])
-        return self._latest[key]
+        if key in self._latest:
+            return self._latest[key]
+        self.model.check(clip)
+        if keep and len(self._latest) == _WINDOWS_KEPT:  # its keys and values go before the next are made
+            del self._latest[next(iter(self._latest))]
+        (encoded,) = self.model.encode([clip])
+        if keep:
+            self._latest[key] = encoded
+        return encoded
 
     def detect_languages(self, excerpt: Excerpt, spans: Sequence[Span]) -> list[dict[str, float]]:
         """For each span of the excerpt, the probability of each language."""
-        encoded = self._encoded(Clip(excerpt.samples, excerpt.lips))
+        encoded = self._encoded(Clip(excerpt.samples, excerpt.lips), keep=True)
         return self.model.detect_languages(encoded, [(span.start / FPS, span.stop / FPS) for span in spans])
+
+    def detect_language(self, excerpt: Excerpt) -> dict[str, float]:
+        """Of an excerpt by itself, padding and all, as the model learnt to judge it."""
+        encoded = self._encoded(Clip(excerpt.samples, excerpt.lips))
+        return self.model.detect_languages(encoded, [(0, self.rule.longest / FPS)])[0]
 
     def read_clip(self, clip: Clip, context: Context) -> tuple[Hypothesis, Passage]:
         encoded = self._encoded(clip)
