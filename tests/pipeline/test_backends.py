@@ -51,7 +51,7 @@ def test_a_choice_that_cannot_work_is_refused(words, message):
 )
 def test_cpus_and_memory_follow_the_gpus_unless_the_user_chose(monkeypatch, variables, options):
     monkeypatch.setattr("shutil.which", str)
-    for name, value in (variables | {"AVSR_MAX_GPUS": "12"}).items():
+    for name, value in ({"AVSR_SLURM": "", "AVSR_SLURM_TRAIN": "", "AVSR_MAX_GPUS": "12"} | variables).items():
         monkeypatch.setenv(name, value)
     jobs = chosen("--backend", "slurm", "--ngpu", "4")
     assert (jobs.options["train"], jobs.max_gpus) == (options.split(), 12)
