@@ -26,10 +26,6 @@ class _Line(BaseModel):
     hypotheses: list[Entry] = Field(min_length=1)
 
 
-def is_nbest(path: Path) -> bool:
-    return path.suffix.lower() == ".jsonl"
-
-
 def write_nbest(path: Path, lists: Mapping[str, Iterable[Entry]]) -> None:
     lines = (_Line(id=key, hypotheses=list(entries)).model_dump_json() for key, entries in lists.items())
     write_text(path, "".join(f"{line}\n" for line in lines))

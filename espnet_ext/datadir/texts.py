@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-from espnet_ext.datadir.nbest import is_nbest, read_nbest
 from espnet_ext.datadir.sheet import HEADINGS, KALDI, Sheet, Table, heading_key, is_formula_error
 from espnet_ext.datadir.tables import Row, as_table, parse_rows
 from espnet_ext.errors import UserError, find_repeated
@@ -30,6 +29,10 @@ _ID_ENDINGS = ("id", "name", "file", "path", "名", "名称", "号")
 _TEXT_ENDINGS = ("text", "transcript", "transcription", "content", "caption", "output", "文本", "内容", "结果")
 
 
+def is_nbest(path: Path) -> bool:
+    return path.suffix.lower() == ".jsonl"
+
+
 def read_texts(path: Path, known: Collection[str] = (), column: str = "hypothesis") -> dict[str, str]:
     """By id, in file order.
 
@@ -42,6 +45,8 @@ def read_texts(path: Path, known: Collection[str] = (), column: str = "hypothesi
 
 def read_text_rows(path: Path, known: Collection[str] = (), column: str = "hypothesis") -> list[Row]:
     if is_nbest(path):
+        from espnet_ext.datadir.nbest import read_nbest  # pydantic takes as long to import as a small set to score
+
         return [Row(line=line, id=key, value=nbest[0].text) for key, (line, nbest) in read_nbest(path).items()]
     known = set(known)
     headings = {"text": HEADINGS["text"], **_SIDES} if column in _SIDES else {column: HEADINGS[column]}

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from espnet_ext.datadir.nbest import is_nbest, read_nbest
 from espnet_ext.datadir.tables import read_table, write_table
-from espnet_ext.datadir.texts import read_texts
+from espnet_ext.datadir.texts import is_nbest, read_texts
 from espnet_ext.errors import UserError
 
 _NEGLIGIBLE = 1e-4  # a hypothesis with a smaller share of the probability changes no confidence enough to matter
@@ -54,6 +53,8 @@ def confidence_path(path: Path) -> Path:
 
 def read_transcripts(path: Path) -> dict[str, Transcript]:
     if is_nbest(path):
+        from espnet_ext.datadir.nbest import read_nbest  # pydantic takes as long to import as a small set to score
+
         return {
             key: Transcript(
                 nbest[0].text,

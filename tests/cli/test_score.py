@@ -125,7 +125,7 @@ def test_scoring_and_fusing_import_neither_torch_nor_espnet(tmp_path):
     program = (
         "import sys; from espnet_ext.cli.main import main\n"
         "assert main('score text text --unit word'.split()) == main('rover text --unit word -o out'.split()) == 0\n"
-        "print(sorted({'torch', 'espnet2'} & sys.modules.keys()))"
+        "print(sorted({'torch', 'espnet2', 'pydantic'} & sys.modules.keys()))"
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-1] == "[]"
