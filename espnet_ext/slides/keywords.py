@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from espnet_ext.errors import UserError
+from espnet_ext.precision import half_precision
 from espnet_ext.slides.rarity import rarity, words_of
 from espnet_ext.slides.settings import PAPER_QUESTION
 from espnet_ext.text.normalise import HAN
@@ -110,8 +111,7 @@ class KeywordModel:
         self._question = question
         self._is_remote = needs_remote_code(name, trust_remote_code)
         on_cpu = torch.device(device).type == "cpu"
-        has_bfloat16 = not on_cpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        dtype = torch.float32 if on_cpu else torch.bfloat16 if has_bfloat16 else torch.float16
+        dtype = torch.float32 if on_cpu else getattr(torch, half_precision())
         kinds: tuple[Any, Any] = (
             (transformers.AutoTokenizer, transformers.AutoModel)
             if self._is_remote

@@ -63,10 +63,10 @@ def read_windows(
         if reader.can.languages and not reader.language:
             # With the next window in view, a switch is found even just before this one's end.
             own, ahead = guesses(current), [each for later in windows[index + 1 : index + 2] for each in guesses(later)]
-            proposed = choose_languages(own + ahead, before)[: len(own)]
+            languages = proposed = choose_languages(own + ahead, before)[: len(own)]
             if set(proposed) != {before}:
                 own = recall("switches", current, list[Guess], partial(confirm, proposed))
-            languages = choose_languages(own + ahead, before)
+                languages = choose_languages(own + ahead, before)
             before = languages[len(current.stretches) - 1]
         yield current.extent, recall("frames", current, Passage, partial(read, languages))
         excerpts.pop(current, None)

@@ -10,6 +10,7 @@ from espnet2.torch_utils.device_funcs import to_device
 from torch import distributed, nn
 
 from espnet_ext.errors import UserError
+from espnet_ext.precision import half_precision
 from espnet_ext.tasks.clips import Batch
 
 type Outcome = tuple[torch.Tensor, dict[str, torch.Tensor], torch.Tensor]  # ESPnet's loss, measures and weight
@@ -27,7 +28,7 @@ class Update:
 
 
 class MixedPrecision(nn.Module):
-    """ESPnet takes bfloat16 even where it is only emulated, as on a V100 or a T4, and so is slower than float32."""
+    """ESPnet takes bfloat16 even where it is only emulated."""
 
     def __init__(self, module: nn.Module, enabled: bool) -> None:
         super().__init__()
@@ -37,7 +38,7 @@ class MixedPrecision(nn.Module):
     def forward(self, **batch: Any) -> Any:
         if not self.enabled:
             return self.module(**batch)
-        dtype = torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+        dtype = getattr(torch, half_precision())
         with torch.autocast("cuda", dtype, cache_enabled=False):  # a cached cast would outlive its backward pass
             return self.module(**batch)
 

@@ -7,6 +7,8 @@ from typing import Literal
 import torch
 from torch.nn import functional
 
+from espnet_ext.precision import half_precision
+
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
 Linear = Callable[[torch.Tensor], torch.Tensor]  # float32 (rows, inputs) -> float32 (rows, outputs)
 
@@ -20,10 +22,7 @@ _INPUT_ZERO = 128
 
 
 def fast_precision(device: torch.device) -> Precision:
-    if device.type == "cpu":
-        return "int8"
-    # A GPU before Ampere only emulates bfloat16.
-    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    return "int8" if device.type == "cpu" else half_precision()
 
 
 def prepare(*layers: torch.nn.Linear, precision: Precision, all_bits: bool = False) -> Linear:

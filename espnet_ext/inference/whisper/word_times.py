@@ -29,13 +29,6 @@ class Word(NamedTuple):
     probability: float  # the mean of its tokens'
 
 
-def token_times(
-    engine: Engine, kv: CrossKV, row: int, start: Sequence[int], tokens: Sequence[int]
-) -> list[tuple[float, float]]:
-    """Each token's start and end, in seconds. ``tokens`` is any transcript of the clip, without start and end."""
-    return _align(engine, kv, row, start, tokens)[0] if tokens else []
-
-
 @torch.no_grad()
 def word_times(engine: Engine, kv: CrossKV, row: int, start: Sequence[int], tokens: Sequence[int]) -> list[Word]:
     """The words' texts, joined, are the transcript. Punctuation takes no time: it stands for the pause."""

@@ -43,7 +43,7 @@ def check_setups(experiment: BaseExperiment, function: str, setups: list[dict[st
             here.run([job], Needs("train"))
 
 
-def _job_name(training: str) -> str:
+def training_job_name(training: str) -> str:
     return f"train/{training.replace('/', '.')}"
 
 
@@ -55,7 +55,7 @@ def _training_job(
         arguments["plugin_edits"] = edits
     data = fingerprint(content(made_by("tokens", experiment.tokens)), experiment.recipe.tokens.type, *inputs)
     return Job(
-        name=_job_name(name),
+        name=training_job_name(name),
         function=function,
         arguments={
             "setup": setup,
@@ -97,7 +97,7 @@ def train_lm(experiment: BaseExperiment) -> None:
     if not experiment.recipe.lm_config:
         log.info("  the recipe has no lm_config")
         return
-    experiment.jobs.start([Step(_job_name("lm"), lambda: _lm_jobs(experiment)[0], experiment.needs("lm"))])
+    experiment.jobs.start([Step(training_job_name("lm"), lambda: _lm_jobs(experiment)[0], experiment.needs("lm"))])
 
 
 def training_step(
@@ -108,7 +108,13 @@ def training_step(
     then: Callable[[], None],
 ) -> Step:
     """It waits for the trainings in ``after``, and for no others."""
-    return Step(_job_name(name), plan, experiment.needs("train"), [_job_name(each) for each in after if each], then)
+    return Step(
+        training_job_name(name),
+        plan,
+        experiment.needs("train"),
+        [training_job_name(each) for each in after if each],
+        then,
+    )
 
 
 def examples_of(experiment: BaseExperiment, sets: Sequence[str], perturbed: bool) -> tuple[list[Any], dict[str, Any]]:
@@ -168,7 +174,7 @@ def outdated_training(
     try:
         return experiment.jobs.outdated([plan()])
     except NotMade:
-        records = Records(experiment.folder, _job_name(name))
+        records = Records(experiment.folder, training_job_name(name))
         return [records.name] if records.order.exists() and not _finished_alike(records, setup) else []
 
 

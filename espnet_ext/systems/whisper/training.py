@@ -27,6 +27,7 @@ from espnet_ext.systems.shared.training import (
     however_split,
     network_job,
     outdated_training,
+    training_job_name,
     training_step,
 )
 from espnet_ext.systems.whisper.experiment import Experiment
@@ -198,7 +199,7 @@ def _job(experiment: Experiment, phase: str) -> Job:
         *filter(None, [plugin_edits(experiment, setup["config"], setup["words"]), _encoder_edits(experiment, encoder)]),
     )
     job = Job(
-        name=f"train/{phase}",
+        name=training_job_name(phase),
         function=f"{_JOBS}:phase_job",
         arguments={
             "setup": setup,
