@@ -52,11 +52,6 @@ SIZES: dict[str, dict[str, Any]] = {
 }
 
 
-def _neighbours(frames: torch.Tensor, reach: int) -> torch.Tensor:
-    """(batch, frames, ...) -> a view (batch, frames, ..., 2 * reach + 1), with zeros past both ends."""
-    return functional.pad(frames, (0, 0) * (frames.ndim - 2) + (reach, reach)).unfold(1, 2 * reach + 1, 1)
-
-
 class AVHubertResNet(VideoFrontend):
     """One 3D convolution, then a ResNet with PReLU on each frame. ``changes`` are fields of ``ResNetShape``."""
 
@@ -113,24 +108,27 @@ class AVHubertResNet(VideoFrontend):
         """Frames that are padding, or false in ``present`` (batch, frames), cost nothing and give zeros."""
         inside = frame_mask(lengths, clips.size(1))
         present = inside if present is None else present & inside
-        windows = _neighbours(clips, self.reach)  # (batch, frames, channels, height, width, time)
+        padded = functional.pad(clips, (0, 0, 0, 0, 0, 0, self.reach, self.reach))
+        pictures, window = padded.flatten(0, 1), torch.arange(2 * self.reach + 1, device=clips.device)
         rows, frames = present.nonzero(as_tuple=True)
         features = clips.new_zeros(*present.shape, self.width)
         # Batch norm must see a training batch whole.
         piece = max(1, len(rows)) if self.training else PIECE_FRAMES
         for start in range(0, max(len(rows), self.must_run), piece):
             chosen = rows[start : start + piece], frames[start : start + piece]
-            features[chosen] = self._describe(windows.permute(0, 1, 2, 5, 3, 4)[chosen]).to(features.dtype)
+            neighbours = (chosen[0] * padded.size(1) + chosen[1])[:, None] + window
+            # Whole pictures are copied, which is several times as fast as gathering from a strided view.
+            windows = pictures.index_select(0, neighbours.flatten()).unflatten(0, neighbours.shape)
+            features[chosen] = self._describe(windows).to(features.dtype)
         for block in self.temporal:
             features = block(features, present)
         return features, lengths
 
     def _describe(self, windows: torch.Tensor) -> torch.Tensor:
-        """(frames, channels, time, height, width) -> (frames, width)."""
+        """(frames, time, channels, height, width) -> (frames, width)."""
         # With a frame's neighbours as channels, the 3D convolution is a 2D one, which has the faster kernels.
-        pictures = windows.flatten(1, 2).contiguous(memory_format=self.layout)
-        maps = functional.conv2d(
-            pictures, self.stem.weight.flatten(1, 2), None, self.stem.stride[1:], self.stem.padding[1:]
-        )
+        kernel = self.stem.weight.transpose(1, 2).flatten(1, 2)
+        maps = functional.conv2d(windows.flatten(1, 2), kernel, None, self.stem.stride[1:], self.stem.padding[1:])
+        maps = maps.contiguous(memory_format=self.layout)
         maps = self.trunk(self.pool(self.stem_activation(self.stem_norm(maps))))
         return self.projection(maps.permute(0, 2, 3, 1).flatten(1)) if self.projection else maps.mean(dim=(2, 3))
