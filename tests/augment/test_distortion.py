@@ -151,6 +151,13 @@ def test_musans_folders_give_their_kinds(tmp_path):
         assert share_at(hz, run(f"{kind}_0db", sources=Sources(DONORS, noise)).samples - CLIP.samples) > 0.95
 
 
+def test_speech_and_noise_stay_apart_without_any_music(tmp_path):
+    noise = NoiseFolder(write_noise(tmp_path, {"speech/1.wav": tone(3000, 1), "noise/1.wav": tone(5000, 1)}))
+    assert share_at(3000, run("babble_0db", sources=Sources(DONORS, noise)).samples - CLIP.samples) > 0.95
+    with pytest.raises(UserError, match="has no music subfolder"):
+        run("music_0db", sources=Sources(DONORS, noise))
+
+
 @pytest.mark.parametrize("folders", [[""], ["Train/", "dev/", "TEST/"]])
 def test_no_noise_file_is_heard_in_two_parts(tmp_path, folders):
     write_noise(tmp_path, {f"{folder}{number}.wav": tone(100, 0.1) for folder in folders for number in range(20)})
