@@ -1,7 +1,7 @@
 """Linear layers prepared for many calls on few rows, which is most of a search's time."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 import torch
@@ -11,6 +11,7 @@ from espnet_ext.precision import half_precision
 
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
 Linear = Callable[[torch.Tensor], torch.Tensor]  # float32 (rows, inputs) -> float32 (rows, outputs)
+_Product = Callable[[torch.Tensor], torch.Tensor]  # the same from uint8, in which _INPUT_ZERO stands for 0
 
 _USUAL_ROWS = 192  # a hint for the layout of packed weights
 # With fewer weights than this, a call into oneDNN costs more than it saves.
@@ -36,8 +37,12 @@ def prepare(*layers: torch.nn.Linear, precision: Precision, all_bits: bool = Fal
 
 
 def prepare_matrix(weight: torch.Tensor, bias: torch.Tensor, precision: Precision, all_bits: bool = False) -> Linear:
+    """``weight`` may be in half precision, as files store it."""
+    weight, bias = weight.float(), bias.float()
     if precision == "int8":
-        return _int8(weight, bias, _LARGEST_WEIGHT if all_bits and _sums_in_32_bits() else _LARGEST_SAFE_WEIGHT)
+        if _has_vnni():
+            return _int8(weight, bias, _LARGEST_WEIGHT if all_bits else _LARGEST_SAFE_WEIGHT, _matrix_product)
+        return _int8(weight, bias, _LARGEST_SAFE_WEIGHT, _convolution)
     # torch's own product repacks the weights at every call.
     packs = weight.is_cpu and torch.backends.mkldnn.is_available() and weight.numel() >= _FEWEST_PACKED_WEIGHTS
     if precision == "bfloat16" and packs and cpu_has_bfloat16():
@@ -59,10 +64,10 @@ def cpu_has_bfloat16() -> bool:
 
 
 @cache
-def _sums_in_32_bits() -> bool:
+def _has_vnni() -> bool:
     """Tried rather than read from the CPU's flags, since oneDNN can be told to leave VNNI unused."""
     ones = torch.ones(64, 64, device="cpu")
-    return bool(_int8(ones, 0 * ones[0], _LARGEST_WEIGHT)(ones).allclose(ones @ ones, rtol=1e-3))
+    return bool(_int8(ones, 0 * ones[0], _LARGEST_WEIGHT, _matrix_product)(ones).allclose(ones @ ones, rtol=1e-3))
 
 
 def _step(values: torch.Tensor, largest: int) -> torch.Tensor:
@@ -71,18 +76,46 @@ def _step(values: torch.Tensor, largest: int) -> torch.Tensor:
     return extremes.clamp_(min=1e-12).div_(largest)
 
 
-def _int8(weight: torch.Tensor, bias: torch.Tensor, largest_weight: int) -> Linear:
+def _matrix_product(weight: torch.Tensor, steps: torch.Tensor) -> _Product:
+    packed, zeros = torch.ops.onednn.qlinear_prepack(weight, None), steps.new_zeros(len(steps), dtype=torch.long)
+    return lambda rows: torch.ops.onednn.qlinear_pointwise(
+        rows, 1.0, _INPUT_ZERO, packed, steps, zeros, None, 1.0, 0, torch.float32, "none", [], ""
+    )
+
+
+def _convolution(weight: torch.Tensor, steps: torch.Tensor) -> _Product:
+    """Without VNNI, oneDNN's product repacks the weights at every call, and its 1x1 convolution does not.
+
+    The rows are one line of a picture. The inputs' zero is taken off as a bias, which spares a pass over the weights.
+    """
+    geometry = [1, 1], [0, 0], [1, 1], 1  # stride, padding, dilation, groups
+    packed = torch.ops.onednn.qconv_prepack(weight[:, :, None, None], steps, 1.0, 0, *geometry, None)
+    zeros = steps.new_zeros(len(steps), dtype=torch.long)
+
+    def product(rows: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
+        picture = rows[None, None].permute(0, 3, 1, 2)
+        return torch.ops.onednn.qconv_pointwise(
+            picture, 1.0, 0, packed, steps, zeros, bias, *geometry, 1.0, 0, torch.float32, "none", [], ""
+        )[0, :, 0].T
+
+    return partial(
+        product, bias=-product(weight.new_full((1, weight.size(1)), _INPUT_ZERO, dtype=torch.uint8), None)[0]
+    )
+
+
+def _int8(
+    weight: torch.Tensor,
+    bias: torch.Tensor,
+    largest_weight: int,
+    kernel: Callable[[torch.Tensor, torch.Tensor], _Product],
+) -> Linear:
     """Each row has a scale of its own, so that an utterance's result does not depend on its batch."""
     weight_steps = _step(weight, largest_weight)
-    packed = torch.ops.onednn.qlinear_prepack((weight / weight_steps).round_().to(torch.int8), None)
-    weight_steps, weight_zeros = weight_steps[:, 0], torch.zeros(len(weight), dtype=torch.long, device="cpu")
+    product = kernel((weight / weight_steps).round_().to(torch.int8), weight_steps[:, 0])
 
     def linear(rows: torch.Tensor) -> torch.Tensor:
         steps = _step(rows, _INPUT_ZERO - 1)
-        whole = rows.div(steps).add_(_INPUT_ZERO + 0.5).to(torch.uint8)
-        products = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, _INPUT_ZERO, packed, weight_steps, weight_zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        products = product(rows.div(steps).add_(_INPUT_ZERO + 0.5).to(torch.uint8))
         return torch.addcmul(bias, products, steps, out=products)
 
     return linear
