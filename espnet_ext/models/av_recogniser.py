@@ -16,7 +16,7 @@ from espnet_ext.nets.avhubert.agreement import video_lags, word_measures
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO, AVHubertEncoder
 from espnet_ext.nets.avhubert.filterbank import Filterbank
 from espnet_ext.nets.avhubert.prompts import Prompts, PromptSettings
-from espnet_ext.nets.avhubert.reliability import CHANGE_MEASURES, picture_changes
+from espnet_ext.nets.avhubert.reliability import CHANGE_MEASURES, Estimate, picture_changes
 from espnet_ext.nets.avhubert.resnet import AVHubertResNet
 from espnet_ext.nets.frontend import frame_mask
 
@@ -154,18 +154,24 @@ class AVRecogniser(LipReader):
         features = features._replace(present=present)
 
         terms: Terms = {}
+        gains = present
         if self.prompts is not None:
             settings = self.prompts.settings
-            if (logits := self._estimate(features)) is not None:
-                errors = functional.binary_cross_entropy_with_logits(logits, reliability, reduction="none")
+            if estimate := self._estimate(features):
+                errors = functional.binary_cross_entropy_with_logits(estimate.logits, reliability, reduction="none")
                 terms["loss_reliability"] = settings.reliability_weight, (errors * present).sum() / len(errors)
-                told = torch.rand(len(logits), 1, 1, device=logits.device) < settings.oracle_share * self.training
+                told = torch.rand(len(errors), 1, 1, device=errors.device) < settings.oracle_share * self.training
                 # Detached: the estimate is to mean reliability, not whatever else would lower the loss.
-                reliability = torch.where(told, reliability, logits.detach().sigmoid() * present)
+                reliability = torch.where(told, reliability, estimate.logits.detach().sigmoid() * present)
+            gains = self.prompts.gains(reliability, present, estimate)
+            if self.prompts.worth and settings.gate_cost:
+                # The backbone has learnt the training clips, and reads them from either stream. Without a cost, the
+                # gate would shut out noisy sound for nothing, and new clips would miss it.
+                terms["loss_gate"] = settings.gate_cost, ((1 - gains) * present).sum() / len(gains)
             if (contrast := self.prompts.contrast()) is not None:
                 terms["loss_contrast"] = settings.contrast_weight, contrast
 
-        encoded = self._encode_prompted(features, reliability)
+        encoded = self._encode_prompted(features, reliability, gains)
         loss, stats, weight, plugin_terms = self.recognition_loss(encoded, speech_lengths, text, text_lengths)
         stats["loss_recognition"] = loss.detach()
         if (frontend_loss := self._frontend_loss(features, intact & computed, text, text_lengths)) is not None:
@@ -216,8 +222,7 @@ class AVRecogniser(LipReader):
             seen, _ = self.frontend(nothing, speech_lengths, present[..., VIDEO])
         return Features(heard, seen, present, speech_lengths, filterbanks, changes, reliability)
 
-    def _estimate(self, features: Features, alone: Pair | None = None) -> torch.Tensor | None:
-        """The logits of each stream's reliability, (batch, frames, 2)."""
+    def _estimate(self, features: Features, alone: Pair | None = None) -> Estimate | None:
         if self.prompts is None or self.prompts.estimator is None:
             return None
         _, video, present, lengths, filterbanks, changes, _ = features
@@ -248,13 +253,12 @@ class AVRecogniser(LipReader):
         lags = video_lags(*self._posteriors(alone), features.present)
         return (features.with_video_earlier(lags), None) if lags.any() else (features, alone)
 
-    def _encode_prompted(self, features: Features, reliability: torch.Tensor, layer: int | None = None) -> torch.Tensor:
-        audio, video, present, lengths, *_ = features
-        prompt = None
-        if self.prompts:
-            prompt = self.prompts(reliability, frame_mask(lengths, audio.size(1)))
-            present = present * self.prompts.gains(reliability)
-        return self.encoder(self.encoder.fuse(audio, video, present), lengths, prompt, layer)[0]
+    def _encode_prompted(
+        self, features: Features, reliability: torch.Tensor, gains: torch.Tensor, layer: int | None = None
+    ) -> torch.Tensor:
+        audio, video, _, lengths, *_ = features
+        prompt = self.prompts and self.prompts(reliability, frame_mask(lengths, audio.size(1)))
+        return self.encoder(self.encoder.fuse(audio, video, gains), lengths, prompt, layer)[0]
 
     def encode(self, encoded: torch.Tensor, lengths: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         # ESPnet's losses start here. The encoder has already run, since it takes more than one input.
@@ -273,14 +277,14 @@ class AVRecogniser(LipReader):
     @torch.inference_mode()
     def encode_extracted(self, features: Features, oracle: bool = False, layer: int | None = None) -> list[Encoded]:
         features, alone = self._in_step(features)
-        logits = None if oracle else self._estimate(features, alone)
-        estimate = None if logits is None else logits.sigmoid() * features.present
+        estimate = self._estimate(features, alone)
+        estimated = estimate.logits.sigmoid() * features.present if estimate and not oracle else None
         if oracle:
             if features.reliability is None:
                 raise UserError("The oracle needs the true reliability of every clip.")
             reliability = features.reliability
-        elif estimate is not None:
-            reliability = estimate
+        elif estimated is not None:
+            reliability = estimated
         elif self.prompts is None or self.prompts.settings.control:
             reliability = features.present.float()
         else:
@@ -288,9 +292,10 @@ class AVRecogniser(LipReader):
                 "These prompts need the true condition of each clip, since they were trained without an estimator. "
                 "Train them with model_conf.prompts.estimator_width."
             )
-        encoded = self._encode_prompted(features, reliability, layer)
+        gains = self.prompts.gains(reliability, features.present, estimate) if self.prompts else features.present
+        encoded = self._encode_prompted(features, reliability, gains, layer)
         return [
-            Encoded(encoded[row, :length], None if estimate is None else estimate[row, :length])
+            Encoded(encoded[row, :length], None if estimated is None else estimated[row, :length])
             for row, length in enumerate(features.lengths.tolist())
         ]
 

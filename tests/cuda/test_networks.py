@@ -30,7 +30,7 @@ PROMPTS = [
     None,
     {"control": True},
     {"per_frame": False},
-    {"estimator_cues": ["fine_cuts", "words"]},
+    {"estimator_cues": ["fine_cuts", "words"], "gate_cost": 0.1},
     *({"attachment": each} for each in ATTACHMENTS),
 ]
 

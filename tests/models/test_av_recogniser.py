@@ -41,7 +41,7 @@ def encode(model, clip, **options):
         None,
         {"control": True},
         {"per_frame": False},
-        {"estimator_cues": ["fine_cuts", "words"]},
+        {"estimator_cues": ["fine_cuts", "words"], "gate_cost": 0.1},
         *({"attachment": each} for each in ATTACHMENTS),
     ],
     ids=str,
@@ -168,7 +168,7 @@ def test_modality_dropout_has_its_shares_and_never_leaves_only_a_damaged_stream(
 
 @pytest.mark.parametrize("attachment", ATTACHMENTS)
 def test_every_prompt_weight_learns_and_no_other(attachment):
-    model = tiny_av.build({"attachment": attachment}).train()
+    model = tiny_av.build({"attachment": attachment, "gate_cost": 0}).train()
     model(**training_batch([random_clip(10, seed) for seed in range(8)]))[0].backward()
     for name, parameter in model.named_parameters():
         assert (parameter.grad is not None and bool(parameter.grad.any())) == name.startswith("prompts."), name

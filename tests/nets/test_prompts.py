@@ -3,7 +3,7 @@ import torch
 
 from espnet_ext.nets.avhubert.encoder import SIZES, Attachment, AVHubertEncoder, EncoderLayer, EncoderShape
 from espnet_ext.nets.avhubert.prompts import Prompts, PromptSettings, condition_weights
-from espnet_ext.nets.avhubert.reliability import picture_changes
+from espnet_ext.nets.avhubert.reliability import Estimate, picture_changes
 
 SHAPE = EncoderShape(output_size=16, num_blocks=2, linear_units=16, attention_heads=2, position_groups=2)
 ATTACHMENTS = ["added", "prepended", "keys_values"]
@@ -104,10 +104,20 @@ def test_the_default_prompts_add_under_two_percent_even_to_the_encoder_alone(siz
 
 def test_the_gate_keeps_the_more_reliable_stream_whole():
     reliability = torch.tensor([[[1.0, 1.0], [0.0, 1.0], [0.8, 0.4], [0.0, 0.0]]])
-    gains = Prompts(PromptSettings(), SHAPE, 8).gains(reliability)
+    present = torch.ones(1, 4, 2, dtype=torch.bool)
+    gains = Prompts(PromptSettings(), SHAPE, 8).gains(reliability, present, None)
     torch.testing.assert_close(gains, torch.tensor([[[1, 1], [0, 1], [1, 0.5], [1, 1]]]), atol=0.01, rtol=0)
-    for settings in (PromptSettings(gate=False), PromptSettings(control=True)):
-        assert Prompts(settings, SHAPE, 8).gains(reliability) == 1
+    for settings in (PromptSettings(gate=False, gate_cost=1), PromptSettings(control=True, gate_cost=1)):
+        assert (Prompts(settings, SHAPE, 8).gains(reliability, present, None) == 1).all()
+
+
+def test_a_learnt_gate_never_turns_down_the_only_stream():
+    prompts = Prompts(PromptSettings(gate_cost=0, estimator_width=4), SHAPE, 8)
+    torch.nn.init.normal_(prompts.worth.offset.weight, std=5)
+    present = torch.tensor([[True, True], [True, False], [False, True]])[:, None].expand(3, 50, 2)
+    gains = prompts.gains(torch.rand(3, 50, 2) * present, present, Estimate(None, torch.randn(3, 50, 8)))
+    assert (gains.amax(dim=2) == 1).all() and gains[0].min() < 0.1
+    assert torch.equal(gains[1:], present[1:].float())
 
 
 def test_a_cut_is_sudden_and_steady_movement_is_not():

@@ -9,14 +9,14 @@ from torch.nn import functional
 
 from espnet_ext.config import Settings
 from espnet_ext.nets.avhubert.encoder import AUDIO, VIDEO, Attachment, EncoderShape, Prompt
-from espnet_ext.nets.avhubert.reliability import Cue, ReliabilityEstimator
+from espnet_ext.nets.avhubert.gate import Worth, relative_gains
+from espnet_ext.nets.avhubert.reliability import Cue, Estimate, ReliabilityEstimator
 
 CONDITIONS = ("video damaged", "audio damaged", "clean")
 # The cosines that the conditions' factors are drawn towards. No three vectors have them all.
 _TARGET_COSINES = ((1.0, -1.0, 1.0), (-1.0, 1.0, 1.0), (1.0, 1.0, 1.0))
 # Small, so that training starts from what the backbone does without prompts.
 _BANK_DEVIATION = 0.02
-_LEAST_RELIABILITY = 0.01  # two streams that are both near 0 count as equal
 
 
 class PromptSettings(Settings):
@@ -31,6 +31,8 @@ class PromptSettings(Settings):
     reliability_weight: float = Field(1.0, gt=0)  # of the estimator's loss, which is summed over frames
     oracle_share: float = Field(0.5, ge=0, le=1)  # of the training utterances, whose true condition is used
     gate: bool = True  # also turn the less reliable stream down, before fusion
+    # With a cost, the gate learns from the recognition loss, and pays this for each frame that it shuts a stream.
+    gate_cost: float | None = Field(None, ge=0)
     control: bool = False  # as many parameters in one plain bank a layer, which knows of no condition
 
     @model_validator(mode="after")
@@ -91,6 +93,8 @@ class Prompts(nn.Module):
             if settings.estimator_width
             else None
         )
+        learns_worth = settings.gate and settings.gate_cost is not None
+        self.worth = Worth(2 * settings.estimator_width) if learns_worth and settings.estimator_width else None
         banks = [
             ClusterBank(width, len(CONDITIONS), settings.clusters, settings.vectors, settings.rank)
             for _ in range(layers)
@@ -98,18 +102,18 @@ class Prompts(nn.Module):
         if settings.control:
             # Rounded up to whole clusters, so that the control never has fewer.
             one_cluster = layers * _count(ClusterBank(width, 1, 1, settings.vectors, None))
-            clusters = -(-_count(self.estimator, *banks) // one_cluster)
+            clusters = -(-_count(self.estimator, self.worth, *banks) // one_cluster)
             banks = [ClusterBank(width, 1, clusters, settings.vectors, None) for _ in range(layers)]
-            self.estimator = None
+            self.estimator = self.worth = None
         self.banks = nn.ModuleList(banks)
         self.register_buffer("target_cosines", torch.tensor(_TARGET_COSINES), persistent=False)
 
-    def gains(self, reliability: torch.Tensor) -> torch.Tensor | float:
-        """What each stream is multiplied by: 1 for the more reliable in each frame, so one always stays."""
+    def gains(self, reliability: torch.Tensor, present: torch.Tensor, estimate: Estimate | None) -> torch.Tensor:
+        """What each stream is multiplied by, (batch, frames, 2). That is 0 where it is not ``present``."""
         if self.settings.control or not self.settings.gate:
-            return 1.0
-        floored = reliability + _LEAST_RELIABILITY
-        return floored / floored.amax(dim=2, keepdim=True)
+            return present.float()
+        worth = self.worth(reliability, estimate.states) if self.worth and estimate else reliability
+        return relative_gains(worth * present) * present
 
     def forward(self, reliability: torch.Tensor, inside: torch.Tensor) -> Prompt:
         """The prompt for a batch, from its reliability (batch, frames, 2) and the mask of its real frames."""

@@ -1,7 +1,7 @@
 """How far each stream can be trusted, frame by frame."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import nn
@@ -68,6 +68,11 @@ class _BothWays(nn.Module):
         return torch.cat([self.onwards(frames)[0], backwards], dim=2)
 
 
+class Estimate(NamedTuple):
+    logits: torch.Tensor  # of each stream's reliability: (batch, frames, 2)
+    states: torch.Tensor  # what those were read from: (batch, frames, 2 * width)
+
+
 class ReliabilityEstimator(nn.Module):
     """Reads each stream, and how the backbone's encodings of the one and of the other differ.
 
@@ -97,8 +102,8 @@ class ReliabilityEstimator(nn.Module):
         present: torch.Tensor,
         lengths: torch.Tensor,
         words: torch.Tensor | None = None,
-    ) -> torch.Tensor:
-        """Logits (batch, frames, 2). ``heard`` and ``seen`` are the encodings of audio alone and of video alone."""
+    ) -> Estimate:
+        """``heard`` and ``seen`` are the encodings of audio alone and of video alone."""
         has_audio, has_video = present.split(1, dim=2)
         with torch.autocast(present.device.type, enabled=False):
             video, heard, seen = (functional.layer_norm(each.float(), each.shape[2:]) for each in (video, heard, seen))
@@ -115,4 +120,4 @@ class ReliabilityEstimator(nn.Module):
             states = torch.cat(evidence, dim=2)
             for layer in self.layers:
                 states = layer(states, lengths)
-            return self.output(states)
+            return Estimate(self.output(states), states)

@@ -38,4 +38,4 @@ phases:
   adapt: {}
   pcd:
     model_conf:
-      prompts: {attachment: added, clusters: 10, rank: 4, contrast_weight: 0.01}
+      prompts: {attachment: added, clusters: 10, rank: 4, contrast_weight: 0.01, gate_cost: 0.002}

@@ -11,7 +11,7 @@ model_conf:
   frontend_ctc_weight: 0.4  # beside clean audio, the lips learn little without a loss of their own
   modality_dropout: {audio: 0.3, video: 0.25}
   normalisation: {subtract_mean_picture: true, deviation: 0.05, differences: 3}
-  augmentation: {rotation_degrees: 5, flip_share: 0.5, zoom: 0.05, contrast: 0.15}
+  augmentation: {rotation_degrees: 5, flip_share: 0.5, zoom: 0.07, stretch: 0.07, erase: 0.3, contrast: 0.3, gamma: 0.3}
 # One speaker's babble is unlike anybody else's, so it is played at other pitches.
 noise_conf: {share: 0.25, snr_db: [-10, -5, 0, 5, 10], speeds: [0.8, 1.5]}
 # The paper's replaced spans, at every length that is tested. The second adds other kinds, and damage to both streams.
@@ -19,11 +19,10 @@ distortion_conf:
   - {eta: 70, mu: [20, 90]}
   - {eta: 12, mu: [20, 60], audio_kinds: [replace, drop, shift], video_kinds: [replace, blur, occlusion, noise, drop]}
 
-effective_batch_bins: 400  # frames in an update
-batch_bins: 400  # and at a time
-num_iters_per_epoch: 500
-optim: adamw
-optim_conf: {lr: 0.00002, weight_decay: 0.05, fused: true}  # lr is the rate once the schedule's points run out
+effective_batch_bins: 800  # frames in an update
+batch_bins: 800  # and at a time
+optim: muon
+optim_conf: {lr: 0.00004, weight_decay: 0.2}  # lr is the rate once the schedule's points run out
 scheduler: piecewiselinearwarmuplr
 valid_draws: 3
 best_model_criterion: [[valid, loss_recognition, min]]
@@ -39,20 +38,25 @@ phases:
     # On whole sentences the model learns to guess each word from its position.
     curriculum_conf:
       phases:
-        - {until_epoch: 1, words: [1, 1]}
-        - {until_epoch: 2, words: [1, 3]}
-        - {until_epoch: 6, words: [2, 4], whole_share: 0.05}
-    max_epoch: 6
-    optim_conf: {lr: 0.001}
-    scheduler_conf: {warmup_steps_list: [0, 300, 3000], warmup_lr_list: [0.0, 0.003, 0.001]}
+        - {until_epoch: 1, words: [1, 2]}
+        - {until_epoch: 3, words: [2, 4], whole_share: 0.05}
+        - {until_epoch: 5, words: [2, 5], whole_share: 0.2}
+    num_iters_per_epoch: 300
+    max_epoch: 5
+    scheduler_conf: {warmup_steps_list: [0, 150, 1500], warmup_lr_list: [0.0, 0.008, 0.00004]}
   adapt:
     curriculum_conf: {phases: [{until_epoch: 100, words: [2, 5], whole_share: 0.6}]}
-    num_iters_per_epoch: 1000
-    max_epoch: 22
-    scheduler_conf: {warmup_steps_list: [0, 100, 19000, 22000], warmup_lr_list: [0.0, 0.0015, 0.0001, 0.00002]}
+    num_iters_per_epoch: 500
+    max_epoch: 9
+    scheduler_conf: {warmup_steps_list: [0, 100, 4500], warmup_lr_list: [0.0, 0.005, 0.00004]}
   pcd:
     model_conf:
       modality_dropout: {audio: 0.1, video: 0.1}
-      prompts: {clusters: 3, rank: 2, estimator_width: 16, estimator_cues: [fine_cuts, words]}
-    max_epoch: 7
-    scheduler_conf: {warmup_steps_list: [0, 30, 3500], warmup_lr_list: [0.0, 0.01, 0.00002]}
+      prompts: {clusters: 3, rank: 2, estimator_width: 16, estimator_cues: [fine_cuts, words], gate_cost: 0.002}
+    effective_batch_bins: 500
+    valid_draws: 2
+    num_iters_per_epoch: 1000
+    max_epoch: 2
+    keep_nbest_models: 1
+    optim_conf: {weight_decay: 0.05}
+    scheduler_conf: {warmup_steps_list: [0, 30, 2000], warmup_lr_list: [0.0, 0.01, 0.00004]}

@@ -40,7 +40,7 @@ phases:
   pcd:
     distortion_conf: {eta: 70, mu: 60}
     model_conf:
-      prompts: {clusters: 2, rank: 2, estimator_width: 4, estimator_cues: [fine_cuts, words]}
+      prompts: {clusters: 2, rank: 2, estimator_width: 4, estimator_cues: [fine_cuts, words], gate_cost: 0.002}
     num_iters_per_epoch: 30
     max_epoch: 2
     scheduler_conf: {warmup_steps_list: [0, 10, 60], warmup_lr_list: [0.0, 0.01, 0.0002]}
