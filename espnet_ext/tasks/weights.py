@@ -19,6 +19,10 @@ _PARTS = ("model", "frontend", "specaug", "normalize", "preencoder", "encoder", 
 _ARCHITECTURE_KEYS = (*_PARTS, *(f"{part}_conf" for part in _PARTS), "ctc_conf", "view_conf")
 
 
+def architecture_of(args: argparse.Namespace) -> dict[str, Any]:
+    return {key: value for key, value in vars(args).items() if key in _ARCHITECTURE_KEYS}
+
+
 @dataclass(frozen=True)
 class Weights:
     tensors: dict[str, torch.Tensor]
@@ -29,8 +33,7 @@ class Weights:
     @classmethod
     def from_training(cls, checkpoint: Path, args: argparse.Namespace, tokens: Tokens) -> Self:
         tensors = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        architecture = {key: value for key, value in vars(args).items() if key in _ARCHITECTURE_KEYS}
-        return cls(tensors, architecture, tokens.digest, checkpoint)
+        return cls(tensors, architecture_of(args), tokens.digest, checkpoint)
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -14,6 +14,7 @@ from espnet_ext.augment.distorted_set import DistortedSet
 from espnet_ext.augment.sources import Sources
 from espnet_ext.augment.stored_clips import StoredClips
 from espnet_ext.cli.main import main
+from espnet_ext.config import read_yaml
 from espnet_ext.datadir.folder import read_folder
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.files import read_json
@@ -26,7 +27,7 @@ from espnet_ext.models.streams import Streams, true_reliability
 from espnet_ext.scoring.errors import score
 from espnet_ext.systems.shared.shards import shard_job
 from espnet_ext.tasks.weights import Weights
-from tests.recipes.running import assert_reads_as_the_recipe, run
+from tests.recipes.running import EGS, assert_reads_as_the_recipe, run
 from tests.report.runs import assert_report_has_the_results
 
 OPTIONS = ["--corpus", "corpus", "--expdir", "my exp"]
@@ -176,6 +177,17 @@ def test_a_new_backbone_is_not_scored_by_old_transcripts_or_used_under_old_promp
     shutil.rmtree(copy / "crops/train")  # as to save space. Only the settings of a training are then checked.
     assert "are not up to date" in run_in(copy, "--stage", "score", status=1).stderr
     assert "trained on an earlier backbone" in run_in(copy, "--stage", "decode", status=1).stderr
+
+
+def test_without_adaptation_the_backbone_is_the_pretrained_one(copy):
+    shutil.rmtree(copy / "adapt")
+    config = read_yaml(EGS / "mini/avsr1/conf/train.yaml")
+    config["phases"]["adapt"]["max_epoch"] = 0
+    (copy.parent / "train.yaml").write_text(json.dumps(config))
+    run_in(copy, "--stage", "adapt", "--asr_config", "train.yaml", "--systems", "av", "--conditions", "clean")
+    before, after = (Weights.read(copy / path / "model.safetensors").tensors for path in ("pretrain", "best"))
+    assert before.keys() == after.keys() and all(before[name].equal(after[name]) for name in before)
+    assert main(["report", str(copy), "-o", str(copy.parent / "report.html")]) == 0
 
 
 def test_other_options_are_not_printed_over_old_scores(copy):

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from espnet_ext.systems.shared.plugin_code import EDITS_FILE
 from espnet_ext.tasks.arguments import blaming, check_arguments, parse_arguments
 from espnet_ext.tasks.lm import TokenLMTask
 from espnet_ext.tasks.vsr import VSRTask
-from espnet_ext.tasks.weights import Weights
+from espnet_ext.tasks.weights import Weights, architecture_of
 from espnet_ext.text.tokens import LIST_FILE, Tokens, TokenSettings, TokenType, learn_tokens
 
 # The LM trains on a longer sentence in pieces: it would pad its whole batch, and run a GPU out of memory.
@@ -76,8 +77,20 @@ def run_training(task: type[AbsTask], args: argparse.Namespace, expdir: Path, ng
     return average
 
 
+def _unchanged_start(task: type[AbsTask], args: argparse.Namespace, tokens: Tokens) -> Weights:
+    if not getattr(args, "init_from", None):
+        raise UserError("max_epoch: 0 keeps the model that a training starts from, and this one has none.")
+    task.build_model(args)  # which fills in the architecture
+    kept = replace(Weights.read(Path(args.init_from)), architecture=architecture_of(args))
+    with blaming("max_epoch: 0 needs a start that is the whole network"):
+        kept.build(task, tokens)
+    return kept
+
+
 def _train(task: type[AbsTask], args: argparse.Namespace, token_dir: str, tokens: Tokens, ngpu: int) -> Weights | None:
     args.token_list, args.token_type = str(Path(token_dir) / LIST_FILE), tokens.type
+    if not args.max_epoch:
+        return None if this_node().rank else _unchanged_start(task, args, tokens)
     average = run_training(task, args, Path(token_dir).parent, ngpu)
     return Weights.from_training(average, args, tokens) if average else None
 
