@@ -44,6 +44,7 @@ class Capabilities:
     script: Script | None = None  # into which its Chinese is put; None leaves it as it is
     punctuates: bool = False  # and writes digits, so its text is folded for scoring
     hallucinates: bool = False  # it may skip a sentence, or invent one where nobody speaks
+    batch_size: int = 1  # of a talk's windows, which are encoded one by one and searched together
 
     def choose_streams(self, wanted: StreamChoice | None) -> StreamChoice:
         if wanted not in (None, *self.streams):

@@ -4,7 +4,6 @@ import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import batched
 from statistics import fmean
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.inference.model import Clip
-from espnet_ext.inference.whisper.engine import CrossKV
+from espnet_ext.inference.whisper.engine import CrossKV, in_batches
 from espnet_ext.inference.whisper.forced import score
 from espnet_ext.inference.whisper.model import WhisperModel
 from espnet_ext.inference.whisper.search import Hypothesis, search
@@ -86,12 +85,9 @@ class PieceTranscriber:
         return labels | (self._transcribe(in_language, language) if in_language else {})
 
     def _transcribe(self, batch: Sequence[_Encoded], language: str) -> dict[str, Label]:
-        """``batch`` was encoded together."""
-        rows = [each.kv for each in batch]
-        kv = replace(rows[0], clips=[row.clips[0] for row in rows], seconds=[row.seconds[0] for row in rows])
         # No prompt: given the user's sentences as one, Whisper confidently copies their words in place of those said.
         start, beam_size = self._model.tokens.start(language), self._model.settings.beam_size
-        found = search(self._engine, kv, [start] * len(kv), beam_size)
+        found = search(self._engine, in_batches(each.kv for each in batch), [start] * len(batch), beam_size)
         labels = {}
         for encoded, (best, *_) in zip(batch, found, strict=True):
             log.debug("%d pieces give %r", len(encoded.pack.sounds), self._model.tokens.decode(best.tokens))

@@ -28,6 +28,10 @@ class Excerpt:
     lips: Lips | None
     note: str | None = None  # on damaged pictures
 
+    @property
+    def is_empty(self) -> bool:
+        return self.samples is None and self.lips is None
+
     def join(self, spans: Sequence[Span]) -> "Excerpt":
         """Those parts of it, end to end."""
         frames = np.concatenate([np.arange(*span) for span in spans]) - self.start

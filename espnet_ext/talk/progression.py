@@ -1,9 +1,9 @@
 """Reading a recording's windows from front to back, each stretch in its own language, and each only once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, batched, pairwise
 
 from espnet_ext.media.clock import FPS
 from espnet_ext.talk.deck import Deck
@@ -11,9 +11,13 @@ from espnet_ext.talk.excerpt import Excerpt
 from espnet_ext.talk.journal import Journal
 from espnet_ext.talk.languages import Guess, choose_languages, guess, split_by_language
 from espnet_ext.talk.passage import Passage, join_passages
-from espnet_ext.talk.reader import Reader
-from espnet_ext.talk.reading import read_window
+from espnet_ext.talk.reader import Reader, Request
+from espnet_ext.talk.reading import read_together
 from espnet_ext.talk.windows import Span, Window
+
+
+def _entry(what: str, window: Window) -> str:
+    return f"{what}_{window.extent.start}_{window.extent.stop}"
 
 
 def read_windows(
@@ -23,12 +27,13 @@ def read_windows(
     excerpts: dict[Window, Excerpt] = {}
 
     def excerpt_of(wanted: Window) -> Excerpt:
-        for each in (current, wanted):  # the one that is to be read comes first, since the sound cannot go back
+        # Earlier ones that are to be read come first, since the sound cannot go back.
+        for each in (*(earlier for earlier in due if earlier.extent < wanted.extent), wanted):
             excerpts[each] = excerpts.get(each) or cut(each.extent)
         return excerpts[wanted]
 
     def recall[Value](what: str, window: Window, kind: type[Value], work: Callable[[Window], Value]) -> Value:
-        return journal.recall(f"{what}_{window.extent.start}_{window.extent.stop}", kind, partial(work, window))
+        return journal.recall(_entry(what, window), kind, partial(work, window))
 
     def guess_languages(window: Window) -> list[Guess]:
         heard = [stretch.heard for stretch in window.stretches]
@@ -48,25 +53,39 @@ def read_windows(
                     confirmed[window.stretches.index(stretch)] = guess(stretch.speech.frames / FPS, chances)
         return confirmed
 
-    def read(languages: Sequence[str | None], window: Window) -> Passage:
-        excerpt = excerpt_of(window)
-        passage = join_passages(
-            (part.extent, read_window(reader, part, excerpt, deck.glossary(part.extent) if deck else None, language))
-            for part, language in split_by_language(window, languages)
-        )
-        return replace(passage, notes=[excerpt.note] if excerpt.note else [])
+    def languages_of(index: int) -> Sequence[str | None]:
+        nonlocal before
+        window = windows[index]
+        if reader.language or not reader.can.languages:
+            return [reader.language] * len(window.stretches)
+        # With the next window in view, a switch is found even just before this one's end.
+        own, ahead = guesses(window), [each for later in windows[index + 1 : index + 2] for each in guesses(later)]
+        languages = choose_languages(own + ahead, before)[: len(own)]
+        if set(languages) != {before}:
+            own = recall("switches", window, list[Guess], partial(confirm, languages))
+            languages = choose_languages(own + ahead, before)[: len(own)]
+        before = languages[-1]
+        return languages
+
+    def read(languages: Mapping[Window, Sequence[str | None]]) -> Iterator[tuple[Window, Passage]]:
+        parts = {
+            window: [
+                (part, Request(excerpt_of(window), deck.glossary(part.extent) if deck else None, language))
+                for part, language in split_by_language(window, languages[window])
+            ]
+            for window in due
+        }
+        found = iter(read_together(reader, [each for own in parts.values() for each in own]))
+        for window, own in parts.items():
+            passage, note = join_passages((part.extent, next(found)) for part, _ in own), excerpts.pop(window).note
+            journal.put(_entry("frames", window), Passage, passage := replace(passage, notes=[note] if note else []))
+            yield window, passage
 
     guesses = lru_cache(maxsize=2)(lambda window: recall("languages", window, list[Guess], guess_languages))
     before: str | None = None
-    for index, current in enumerate(windows):
-        languages: Sequence[str | None] = [reader.language] * len(current.stretches)
-        if reader.can.languages and not reader.language:
-            # With the next window in view, a switch is found even just before this one's end.
-            own, ahead = guesses(current), [each for later in windows[index + 1 : index + 2] for each in guesses(later)]
-            languages = proposed = choose_languages(own + ahead, before)[: len(own)]
-            if set(proposed) != {before}:
-                own = recall("switches", current, list[Guess], partial(confirm, proposed))
-                languages = choose_languages(own + ahead, before)
-            before = languages[len(current.stretches) - 1]
-        yield current.extent, recall("frames", current, Passage, partial(read, languages))
-        excerpts.pop(current, None)
+    for batch in batched(range(len(windows)), reader.can.batch_size):
+        passages = {windows[index]: journal.get(_entry("frames", windows[index]), Passage) for index in batch}
+        due = [window for window, passage in passages.items() if passage is None]
+        languages = {windows[index]: languages_of(index) for index in batch}
+        new = dict(read(languages)) if due else {}
+        yield from ((window.extent, passage or new[window]) for window, passage in passages.items())

@@ -1,8 +1,9 @@
-"""A model, with the user's choice of streams and language, reading one clip or window at a time."""
+"""A model, with the user's choice of streams and language, reading a clip or a batch of windows."""
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from itertools import batched
+from typing import Any, NamedTuple
 
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.inference.model import Clip, Context, Hypothesis, Model, StreamChoice
@@ -14,7 +15,17 @@ from espnet_ext.talk.windows import PARAGRAPHS, SENTENCES, Span
 
 log = logging.getLogger(__name__)
 
-_WINDOWS_KEPT = 2  # the language of the next window is detected before this one is read
+
+class Request(NamedTuple):
+    excerpt: Excerpt
+    glossary: Glossary | None = None
+    language: str | None = None
+
+
+def _key(clip: Clip) -> bytes:
+    return (b"" if clip.samples is None else clip.samples.tobytes()) + (
+        clip.lips.frames.tobytes() if clip.lips else b""
+    )
 
 
 class Reader:
@@ -33,13 +44,11 @@ class Reader:
 
     def _encoded(self, clip: Clip, keep: bool = False) -> Any:
         """A window is encoded once for both its language and its words. Nothing else may push it out meanwhile."""
-        key = (b"" if clip.samples is None else clip.samples.tobytes()) + (
-            clip.lips.frames.tobytes() if clip.lips else b""
-        )
-        if key in self._latest:
+        if (key := _key(clip)) in self._latest:
             return self._latest[key]
         self.model.check(clip)
-        if keep and len(self._latest) == _WINDOWS_KEPT:  # its keys and values go before the next are made
+        # The language of the window after a batch is detected before that batch is read.
+        if keep and len(self._latest) > self.can.batch_size:  # its keys and values go before the next are made
             del self._latest[next(iter(self._latest))]
         (encoded,) = self.model.encode([clip])
         if keep:
@@ -56,19 +65,28 @@ class Reader:
         encoded = self._encoded(Clip(excerpt.samples, excerpt.lips))
         return self.model.detect_languages(encoded, [(0, self.rule.longest / FPS)])[0]
 
-    def read_clip(self, clip: Clip, context: Context) -> tuple[Hypothesis, Passage]:
-        encoded = self._encoded(clip)
-        ((best,),) = self.model.search([encoded], contexts=[context])
+    def read_clips(self, clips: Sequence[Clip], contexts: Sequence[Context]) -> list[tuple[Hypothesis, Passage]]:
+        encoded = list(map(self._encoded, clips))
+        for clip in clips:
+            self._latest.pop(_key(clip), None)
+        found = self.model.search(encoded, contexts=contexts)
+        return [(best, self._timed(own, best)) for own, (best,) in zip(encoded, found, strict=True)]
+
+    def _timed(self, encoded: Any, best: Hypothesis) -> Passage:
         words, confidences = self.model.align_with_confidences(encoded, best) if best.text else ([], [])
         # A search that was stopped, in a loop or at its length bound, has left the rest unread.
         unread_s = [words[-1].start_s if words else 0.0] if best.cut else []
         languages = [best.language] * len(words)
-        return best, Passage(words, list(best.proposals), unread_s, languages=languages, confidences=list(confidences))
+        return Passage(words, list(best.proposals), unread_s, languages=languages, confidences=list(confidences))
 
-    def read(self, excerpt: Excerpt, glossary: Glossary | None, language: str | None) -> Passage:
-        """With times from the excerpt's start. The result does not depend on earlier calls."""
-        context = Context(language, glossary=glossary, long_form=True)
+    def read(self, requests: Sequence[Request]) -> list[Passage]:
+        """With times from each excerpt's start. A result depends neither on the others nor on earlier calls."""
+        return [passage for batch in batched(requests, self.can.batch_size) for passage in self._read_batch(batch)]
+
+    def _read_batch(self, requests: Sequence[Request]) -> list[Passage]:
+        clips = [Clip(each.excerpt.samples, each.excerpt.lips) for each in requests]
+        contexts = [Context(each.language, glossary=each.glossary, long_form=True) for each in requests]
         try:
-            return self.read_clip(Clip(excerpt.samples, excerpt.lips), context)[1]
+            return [passage for _, passage in self.read_clips(clips, contexts)]
         except ClipError:  # too few frames for the model's subsampling
-            return Passage()
+            return [self._read_batch([each])[0] for each in requests] if len(requests) > 1 else [Passage()]

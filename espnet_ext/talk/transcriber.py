@@ -198,7 +198,7 @@ class Transcriber:
     def _read_clip(self, source: Source, context: Context) -> _Draft:
         reader = self._reader
         clip, notes = source.whole(reader.streams, reader.crop, reader.can.longest_s)
-        best, passage = reader.read_clip(clip, context)
+        ((best, passage),) = reader.read_clips([clip], [context])
         if clip.frames > LONG_FOR_A_SENTENCE_S * FPS:
             notes = (*notes, "The file was read as one sentence. If it holds several, add --split.")
         return _Draft(passage, clip.streams, clip.frames / FPS, notes, best.text)

@@ -43,11 +43,11 @@ def read_layout(folder: Path) -> Layout:
         return parse_settings(Layout, about["layout"], path)
 
 
-def read_parts(folder: Path) -> WhisperParts:
-    """From either kind of folder, in float32 on the CPU, and in evaluation mode."""
+def read_parts(folder: Path, to_decode: bool = False) -> WhisperParts:
+    """From either kind of folder, on the CPU and in evaluation mode. It is float32, but see ``load_whisper``."""
     tokens = WhisperTokens.read(folder)
     if not (path := folder / WHISPER_WEIGHTS).is_file():
-        return WhisperParts(load_whisper(folder), tokens).eval()
+        return WhisperParts(load_whisper(folder, to_decode=to_decode), tokens).eval()
     with open_tensors(path) as (file, about):
         tensors, digest = file.get_tensors(), about["tokens"]
     if digest != _tokens_digest(folder):

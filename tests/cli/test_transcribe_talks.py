@@ -155,13 +155,12 @@ def test_silence_and_music_over_a_slide_give_no_cue(here):
 KILLED_IN_THE_SECOND_WINDOW = """
 import os, sys
 from espnet_ext.cli.main import main
-from espnet_ext.datadir.utterance import Word
-from espnet_ext.errors import ClipError
-from espnet_ext.talk.passage import Passage
+from espnet_ext.inference import hardware
 from espnet_ext.talk.reader import Reader
+hardware._MOST_CPU_CLIPS = 1
 read = Reader.read
-def read_or_die(self, excerpt, *rest):
-    return os.kill(os.getpid(), 9) if excerpt.start > 500 else read(self, excerpt, *rest)
+def read_or_die(self, requests):
+    return os.kill(os.getpid(), 9) if requests[0].excerpt.start > 500 else read(self, requests)
 Reader.read = read_or_die
 main(sys.argv[1:])
 """
@@ -173,18 +172,19 @@ def test_a_killed_run_goes_on_where_it_stopped(here):
     assert journals(here) and not (here / "talk.srt").exists()
     with patch.object(Reader, "read", autospec=True, side_effect=Reader.read) as read:
         assert main(words) == 0
-    assert read.call_count == 1 and not journals(here)
+    assert [len(call.args[1]) for call in read.call_args_list] == [1] and not journals(here)
     cues = webvtt.from_srt(str(here / "talk.srt"))
     assert [cue.start_time.in_milliseconds() for cue in cues] == pytest.approx([1000, 30_000], abs=300)
     assert cues[0].text.startswith("Both") and "Themisto" not in cues[0].text and "coming" in cues[1].text
 
 
-def test_a_recording_that_fails_on_the_way_keeps_its_progress(here):
+def test_a_recording_that_fails_on_the_way_keeps_its_progress(here, monkeypatch):
+    monkeypatch.setattr("espnet_ext.inference.hardware._MOST_CPU_CLIPS", 1)
     words = ["transcribe", "talk.flac", *WHISPER, "--language", "en", "--format", "srt", "-o", "subtitles/"]
     first = Passage([Word(" one", 1, 2), Word(" two", 2, 3)])
-    with patch.object(Reader, "read", side_effect=[first, ClipError("The drive is gone.")]):
+    with patch.object(Reader, "read", side_effect=[[first], ClipError("The drive is gone.")]):
         assert main(words) == 1
-    with patch.object(Reader, "read", side_effect=[Passage([Word("three", 1, 2)])]):
+    with patch.object(Reader, "read", side_effect=[[Passage([Word("three", 1, 2)])]]):
         assert main(words) == 0
     assert [cue.text for cue in webvtt.from_srt(str(here / "subtitles/talk.srt"))] == ["one two", "three"]
 
@@ -196,7 +196,7 @@ def test_a_note_on_damaged_pictures_outlives_an_interruption(here, caplog, monke
 
     monkeypatch.setattr(excerpt, "extract_lips", damaged_at_first)
     words = ["transcribe", "talk.mp4", "--model", str(GOLDEN / "avsr_version_1"), "-o", "talk.srt"]
-    with patch.object(Reader, "read", side_effect=[Passage([Word("one", 1, 2)]), KeyboardInterrupt]):
+    with patch.object(Reader, "read", side_effect=[[Passage([Word("one", 1, 2)])], KeyboardInterrupt]):
         assert main(words) == INTERRUPTED
     assert main(words) == 0
     assert caplog.text.count("talk: Pictures are damaged.") == 1

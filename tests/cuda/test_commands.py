@@ -10,10 +10,10 @@ from PIL import Image
 from espnet_ext.cli import doctor
 from espnet_ext.cli.main import main
 from espnet_ext.corpora.generated.piper_voice import PiperVoice
+from espnet_ext.inference.hardware import find_hardware
 from espnet_ext.slides.extract import extract_slides
 from espnet_ext.slides.folder import read_slide_folder
 from espnet_ext.slides.settings import SlideSettings
-from espnet_ext.talk.hardware import find_hardware
 from tests.media.recordings import H264, ffmpeg
 from tests.slides.drawing import draw_slide
 

@@ -9,7 +9,7 @@ from espnet_ext.cli.main import main
 from espnet_ext.media.mux import write_mp4_with_sound
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.talk.excerpt import Excerpt
-from espnet_ext.talk.reader import Reader
+from espnet_ext.talk.reader import Reader, Request
 from tests import tiny, tiny_av
 from tests.cuda.closeness import assert_close
 from tests.inference.test_packed import GOLDEN
@@ -59,6 +59,6 @@ def test_a_part_of_a_talk_gets_its_words_and_their_times(model):
     readers = (Reader(espnet_ext.load(model, device).model) for device in ("cuda", "cpu"))
     excerpt = Excerpt(0, 2 * tiny.WORD_FRAMES, tiny_av.sound("red green"), tiny.draw("red green"))
     glossary = Glossary({"1": ["Greene", "Bluetooth"]})
-    found, expected = (reader.read(excerpt, glossary, "en").words for reader in readers)
+    found, expected = (reader.read([Request(excerpt, glossary, "en")] * 2)[1].words for reader in readers)
     assert len(found) == 2
     assert found == [pytest.approx(word, abs=0.05) for word in expected]

@@ -9,7 +9,8 @@ from espnet_ext.inference.model import Capabilities
 from espnet_ext.slides.proposals import Change, Cues
 from espnet_ext.talk.excerpt import Excerpt
 from espnet_ext.talk.passage import Passage, join_passages
-from espnet_ext.talk.reading import read_window
+from espnet_ext.talk.reader import Request
+from espnet_ext.talk.reading import read_together
 from espnet_ext.talk.windows import PARAGRAPHS, plan_windows
 
 WORD_FRAMES = 8
@@ -27,7 +28,10 @@ class ScriptedReader:
     def __init__(self, script, jitter_s=0.0, skips=lambda frame, heard: False):
         self.script, self.jitter_s, self.skips, self.calls = script, jitter_s, skips, 0
 
-    def read(self, excerpt, glossary, language):
+    def read(self, requests):
+        return [self.read_one(each.excerpt) for each in requests]
+
+    def read_one(self, excerpt):
         self.calls += 1
         place = {int(frame): index for index, frame in enumerate(excerpt.samples[::640])}
         assert len(place) <= self.rule.longest
@@ -47,10 +51,9 @@ class ScriptedReader:
 
 
 def read_all(reader, speech, frames):
-    def read(window):
-        samples = np.arange(*window.extent, dtype=np.float32).repeat(640)
-        return read_window(
-            reader, window, Excerpt(window.extent.start, window.extent.frames, samples, None), None, None
-        )
+    def request(span):
+        return Request(Excerpt(span.start, span.frames, np.arange(*span, dtype=np.float32).repeat(640), None))
 
-    return join_passages((window.extent, read(window)) for window in plan_windows(speech, frames, reader.rule))
+    windows = plan_windows(speech, frames, reader.rule)
+    passages = read_together(reader, [(window, request(window.extent)) for window in windows])
+    return join_passages(zip((window.extent for window in windows), passages, strict=True))

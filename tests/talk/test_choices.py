@@ -29,12 +29,13 @@ def test_words_come_in_one_script_with_its_punctuation(script, before, after):
     ("hardware", "size"),
     [
         ((2, 2, 0), "base"),
-        ((2, 8, 0), "small"),
+        ((2, 6, 0), "small"),
+        ((2, 7.6, 0), "large-v3-turbo"),
         ((32, 64, 0), "large-v3-turbo"),
         ((4, 16, 2), "base"),
         ((32, 64, 4), "small"),
         ((4, 16, 24), "large-v3-turbo"),
-        ((4, 8, 24), "small"),
+        ((4, 6, 24), "small"),
     ],
 )
 def test_the_model_suits_the_hardware(hardware, size):

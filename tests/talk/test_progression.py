@@ -13,13 +13,13 @@ from espnet_ext.talk.windows import PARAGRAPHS, Span, plan_windows
 
 SPEECH = [Span(start, start + 200) for start in range(0, 7500, 250)]
 ODD = SPEECH[4]
+WINDOWS = plan_windows(SPEECH, 7500, PARAGRAPHS)
 
 
 class Model:
-    capabilities = Capabilities(("audio",), long_form=True, languages=("en", "hu"))
-
-    def __init__(self, alone):
-        self.alone, self.encoded = alone, 0
+    def __init__(self, alone, batch_size):
+        self.capabilities = Capabilities(("audio",), long_form=True, languages=("en", "hu"), batch_size=batch_size)
+        self.alone, self.encoded, self.batches = alone, 0, []
 
     def check(self, clip):
         pass
@@ -36,18 +36,33 @@ class Model:
         return [{language(frames[round(25 * start) : round(25 * end)]): 1.0} for start, end in spans_s]
 
     def search(self, encoded, contexts):
-        return [[Hypothesis(text="word", tokens=(), score=0.0, language=contexts[0].language)]]
+        self.batches.append(len(encoded))
+        return [[Hypothesis(text="word", language=context.language)] for context in contexts]
 
     def align_with_confidences(self, frames, best):
-        return [Word(" word", 0.5, 1.0)], [None]
+        return [Word(f" {frames[0]:.0f}", 0.5, 1.0)], [None]
 
 
-@pytest.mark.parametrize(("alone", "languages"), [("en", {"en"}), ("hu", {"en", "hu"})])
-def test_a_switch_needs_a_second_opinion_and_costs_later_windows_nothing(alone, languages):
+def reading(model, journal, starts):
     def cut(span):
+        starts.append(span.start)
         return Excerpt(span.start, span.frames, np.arange(*span, dtype=np.float32).repeat(640), None)
 
-    model, windows = Model(alone), plan_windows(SPEECH, 7500, PARAGRAPHS)
-    passages = [passage for _, passage in read_windows(Reader(model), windows, cut, None, Journal(None))]
+    return (passage for _, passage in read_windows(Reader(model), WINDOWS, cut, None, journal))
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+@pytest.mark.parametrize(("alone", "languages"), [("en", {"en"}), ("hu", {"en", "hu"})])
+def test_a_switch_needs_a_second_opinion_and_costs_later_windows_nothing(alone, languages, batch_size):
+    model = Model(alone, batch_size)
+    passages = list(reading(model, Journal(), []))
     assert {language for passage in passages for language in passage.languages} == languages
-    assert len(windows) == 10 and model.encoded == 10 + (1 if alone == "en" else 4)
+    assert len(WINDOWS) == 10 and model.encoded == 10 + (1 if alone == "en" else 4)
+    assert max(model.batches) == batch_size and passages == list(reading(Model(alone, 1), Journal(), []))
+
+
+def test_a_run_goes_on_with_another_batch_size_and_cuts_only_what_is_left_in_order(tmp_path):
+    next(reading(Model("hu", 3), Journal(tmp_path), []))
+    model, starts = Model("hu", 4), []
+    assert list(reading(model, Journal(tmp_path), starts)) == list(reading(Model("hu", 1), Journal(), []))
+    assert starts == [window.extent.start for window in WINDOWS[3:]] and model.batches == [1, 4, 2]

@@ -75,8 +75,8 @@ def test_speech_that_never_gives_words_is_reported_after_a_few_tries():
 
 def test_a_search_that_was_cut_short_is_read_again_or_reported():
     class CutInLongWindows(ScriptedReader):
-        def read(self, excerpt, glossary, language):
-            words = super().read(excerpt, glossary, language).words
+        def read_one(self, excerpt):
+            words = super().read_one(excerpt).words
             return Passage(words[:-2], [], [words[-3].start_s]) if excerpt.frames > 100 else Passage(words)
 
     speech = [Span(100, 148), Span(200, 248)]

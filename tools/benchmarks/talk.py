@@ -1,7 +1,7 @@
-"""avsr transcribe on a talk video, slides and all, against transformers' pipeline and faster-whisper on its sound.
+"""avsr transcribe, without and with slides, against faster-whisper's batched pipeline on the sound.
 
 Each side is a fresh process, timed from before its imports to its last word, with the same model, beam and language.
-With --memory, it compares our own peak memory on 5 and 60 minutes instead.
+All are in int8, find the speech and time the words. A talk is cut, or played over and over, to each length.
 """
 
 import json
@@ -9,64 +9,66 @@ import os
 import resource
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from side_by_side import Measured, hardware, make_parser, measure, report, run
+from side_by_side import hardware, make_parser, measure, run
 from talk_footage import add_talk_arguments, choose_clips, lay_out, write_repeated, write_talk
 
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
-from espnet_ext.files import read_text, replacing
+from espnet_ext.files import read_json, read_text, replacing
+from espnet_ext.media.audio import count_sound_frames
+from espnet_ext.media.clock import FPS
 from espnet_ext.media.long_sound import stream_sound
 from espnet_ext.nets.whisper.folders import whisper_folder
 
 
 class Job(NamedTuple):
-    video: Path
+    files: Sequence[Path]
     model: Path
     language: str
     beam_size: int
     threads: int
 
 
-def ours(job: Job) -> str:
-    import webvtt
+class Said(NamedTuple):
+    end_s: float
+    text: str
 
+
+def ours(job: Job, *more: str) -> str:
     from espnet_ext.cli.main import main
 
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["XDG_STATE_HOME"] = scratch  # so that nothing is resumed
         options = ["--model", job.model, "--language", job.language, "--beam_size", job.beam_size, "--device", "cpu"]
-        if main(["transcribe", str(job.video), *map(str, options), "-o", "talk.srt"]):
+        if main(["transcribe", *map(str, [*job.files, *options, *more]), "--format", "srt,json", "-o", "./"]):
             raise UserError("avsr transcribe failed, with the message above.")
-        return " ".join(cue.text for cue in webvtt.from_srt("talk.srt")) if read_text(Path("talk.srt")) else ""
+        return " ".join(read_json(Path(f"{file.stem}.json"))[0]["text"] for file in job.files)
 
 
-def sound_of(job: Job) -> np.ndarray:
-    """For both peers: faster-whisper's own reader does not run with our release of PyAV."""
-    return np.concatenate(list(stream_sound(job.video)))
+def without_slides(job: Job) -> str:
+    return ours(job, "--slides", "none")
 
 
-def with_transformers(job: Job) -> str:
-    from transformers import WhisperConfig, WhisperFeatureExtractor, pipeline
+def faster_whisper(job: Job) -> str:
+    from faster_whisper import BatchedInferencePipeline, WhisperModel
 
-    # We fetch only the files that we read, and the extractor's is not among them.
-    extractor = WhisperFeatureExtractor(feature_size=WhisperConfig.from_pretrained(job.model).num_mel_bins)
-    recognise = pipeline("automatic-speech-recognition", str(job.model), feature_extractor=extractor, device="cpu")
-    settings = {"language": job.language, "num_beams": job.beam_size}
-    return recognise(sound_of(job), return_timestamps=True, generate_kwargs=settings)["text"]
+    pipeline = BatchedInferencePipeline(
+        WhisperModel(str(job.model), "cpu", compute_type="int8", cpu_threads=job.threads)
+    )
+    # Its own reader does not run with our release of PyAV.
+    sounds = (np.concatenate(list(stream_sound(file))) for file in job.files)
+    settings = {"beam_size": job.beam_size, "word_timestamps": True}
+    return " ".join(part.text for sound in sounds for part in pipeline.transcribe(sound, job.language, **settings)[0])
 
 
-def with_faster_whisper(job: Job) -> str:
-    from faster_whisper import WhisperModel
-
-    model = WhisperModel(str(job.model), "cpu", compute_type="int8", cpu_threads=job.threads)
-    segments, _ = model.transcribe(sound_of(job), job.language, beam_size=job.beam_size, vad_filter=True)
-    return " ".join(segment.text for segment in segments)
+SIDES: dict[str, Callable[[Job], str]] = {"peer": faster_whisper, "ours": without_slides, "slides": ours}
 
 
 def convert(model: Path, converted: Path) -> tuple[float, None]:
@@ -74,6 +76,9 @@ def convert(model: Path, converted: Path) -> tuple[float, None]:
 
     with replacing(converted) as scratch:
         TransformersConverter(str(model), copy_files=["tokenizer.json"]).convert(str(scratch), quantization="int8")
+        # We fetch only the files that we read, and the feature extractor's is not among them.
+        mels = read_json(model / "config.json")["num_mel_bins"]
+        (scratch / "preprocessor_config.json").write_text(json.dumps({"feature_size": mels}))
     return 0, None
 
 
@@ -88,60 +93,65 @@ def timed(side: Callable[[Job], str], job: Job) -> tuple[float, tuple[str, float
     return time.perf_counter() - started, (text, processor_s() - used_s)
 
 
-def compare_memory(job: Job, minutes: list[float], work: Path) -> dict[str, Any]:
-    outcome: dict[str, Any] = {}
-    for name, length in zip(("short", "long"), minutes, strict=True):
-        video = write_repeated(work / f"talk_{60 * length:.0f}s.mp4", job.video, 60 * length)
-        measured = measure(timed, ours, job._replace(video=video), threads=job.threads)
-        outcome |= {f"{name}_minutes": length, f"{name}_peak_mb": round(measured.peak_mb)}
-        outcome |= {f"{name}_cpu_s": round(measured.result[1]), f"{name}_characters": len(measured.result[0])}
-    return outcome | {"growth": outcome["long_peak_mb"] / outcome["short_peak_mb"], "hardware": hardware(job.threads)}
-
-
-def describe(name: str, measured: Measured, reference: str, language: str) -> dict[str, float]:
+def compare(job: Job, converted: Path, sides: Sequence[str], reference: str) -> dict[str, Any]:
     """Errors are counted too, since a side that skips speech is quick."""
     from espnet_ext.scoring.errors import score
 
-    text, cpu_s = measured.result
-    errors = score({"talk": reference}, {"talk": text}, "char" if language == "zh" else "word", fold=True)
-    return {f"{name}_cpu_s": cpu_s, f"{name}_error_rate": errors.error_rate}
+    row: dict[str, Any] = {}
+    for side in filter(sides.__contains__, SIDES):
+        own = job._replace(model=converted) if side == "peer" else job
+        seconds, peak_mb, (text, cpu_s) = measure(timed, SIDES[side], own, threads=job.threads)
+        errors = score({"talk": reference}, {"talk": text}, "char" if job.language == "zh" else "word", fold=True)
+        figures = {"s": seconds, "cpu_s": cpu_s, "peak_mb": peak_mb, "error_rate": errors.error_rate}
+        figures |= {"speedup": row["peer"]["s"] / seconds} if "peer" in row else {}
+        row[side] = {name: round(value, 2) for name, value in figures.items()}
+    return row
+
+
+def said_within(once: Sequence[Said], period_s: float, seconds: float) -> list[Said]:
+    """The rows of a repeated talk that end by then, and at least one."""
+    repeated = (Said(turn * period_s + end_s, text) for turn in count() for end_s, text in once)
+    return list(takewhile(lambda row: row.end_s <= seconds, repeated)) or [once[0]]
+
+
+def cuts_of(talk: Path, said: Sequence[Said], minutes: Sequence[float], work: Path) -> Iterator[tuple[Path, str]]:
+    """Each length's video and words."""
+    for length in minutes:
+        rows = said_within(said, count_sound_frames(talk) / FPS, 60 * length)
+        name = f"{talk.parent.name}_{talk.stem}_{rows[-1].end_s:.0f}s.mp4"
+        yield write_repeated(work / name, talk, rows[-1].end_s), " ".join(row.text for row in rows)
 
 
 def main() -> None:
     parser = make_parser(__doc__)
+    parser.add_argument("talk", type=Path, nargs="?", help="in place of clips, an English talk (see talk_sets.py)")
     add_talk_arguments(parser)
-    parser.add_argument("--minutes", type=float, default=5, help="at most this much of the talk (default: 5)")
-    parser.add_argument("--memory", type=float, nargs="?", const=60, metavar="MINUTES", help="against this many (60)")
+    parser.add_argument("--minutes", type=float, nargs="*", default=[1, 10, 60], help="default: 1 10 60")
+    parser.add_argument("--files", type=int, default=0, help="also time this many of the clips, as files of their own")
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        work = (args.work or Path(scratch)).absolute()
-        folder, language = choose_clips(args, work)
-        talk = write_talk(work / "talk.mp4", folder, lay_out(folder), args.inset)
-        job = Job(talk, whisper_folder(args.model).absolute(), language, args.beam_size, args.threads)
-        if args.memory:
-            print(json.dumps(compare_memory(job, [args.minutes, args.memory], work), indent=None if args.json else 1))
-            return
-        clips = [clip for clip in lay_out(folder) if clip.start_s == 0 or clip.end_s <= 60 * args.minutes]
-        job = job._replace(video=write_repeated(work / f"talk_{clips[-1].end_s:.0f}s.mp4", talk, clips[-1].end_s))
-        converted = work / f"{Path(args.model).name}.ctranslate2"
-        if not converted.is_dir():
-            measure(convert, job.model, converted, threads=args.threads)
-        sides = {
-            "ours": measure(timed, ours, job, threads=args.threads),
-            "faster_whisper": measure(timed, with_faster_whisper, job._replace(model=converted), threads=args.threads),
-            "peer": measure(timed, with_transformers, job, threads=args.threads),
-        }
-        texts = read_table(folder / "text")
-    extra = {
-        "peer_name": "transformers",
-        "talk_s": clips[-1].end_s,
-        "faster_whisper_s": sides["faster_whisper"].seconds,
-        "faster_whisper_peak_mb": round(sides["faster_whisper"].peak_mb),
-        "times_faster_whisper": sides["ours"].seconds / sides["faster_whisper"].seconds,
-    }
-    for name, measured in sides.items():
-        extra |= describe(name, measured, " ".join(texts[clip.id] for clip in clips), language)
-    report(args, sides["ours"], sides["peer"], **extra)
+        work, cases = (args.work or Path(scratch)).absolute(), list[tuple[str, list[Path], str, list[str]]]()
+        if args.talk:
+            rows = [row.split("\t") for row in read_text(args.talk / "reference.tsv").splitlines() if row.strip()]
+            talk, said = args.talk.absolute() / "talk.mp4", [Said(float(end_s), text) for _, end_s, text in rows]
+            language = args.language or "en"
+        else:
+            folder, language = choose_clips(args, work)
+            clips, texts = lay_out(folder), read_table(folder / "text")
+            talk = write_talk(work / f"{folder.parent.name}_{folder.name}.mp4", folder, clips, args.inset)
+            said = [Said(clip.end_s, texts[clip.id]) for clip in clips]
+            if short := clips[: args.files]:
+                files, sides = [folder / f"audio/{clip.id}.flac" for clip in short], set(args.sides) - {"slides"}
+                cases.append((f"{len(short)} files", files, " ".join(texts[clip.id] for clip in short), list(sides)))
+        cases += [(video.name, [video], text, args.sides) for video, text in cuts_of(talk, said, args.minutes, work)]
+        model, converted = whisper_folder(args.model).absolute(), work / f"{Path(args.model).name}.ctranslate2"
+        if "peer" in args.sides and not converted.is_dir():
+            measure(convert, model, converted, threads=args.threads)
+        for name, files, reference, sides in cases:
+            row = compare(Job(files, model, language, args.beam_size, args.threads), converted, sides, reference)
+            row = {"input": name, **row, "hardware": hardware(args.threads)}
+            print(json.dumps(row, indent=None if args.json else 1), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """A Whisper prepared for decoding, and what it keeps of the clips that it has heard."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -47,6 +48,18 @@ class CrossKV:
         return replace(self, audio=[cached.at(places) for cached in self.audio])
 
 
+def in_batches(kvs: Iterable[CrossKV]) -> list[CrossKV]:
+    """The same rows in order, with neighbours that were encoded together joined again."""
+    return [
+        replace(
+            own[0],
+            clips=[clip for each in own for clip in each.clips],
+            seconds=[length_s for each in own for length_s in each.seconds],
+        )
+        for own in (list(group) for _, group in groupby(kvs, key=lambda kv: id(kv.audio)))
+    ]
+
+
 class Engine:
     """Runs on the device that ``whisper`` is on. Make a new one after changing the weights."""
 
@@ -68,13 +81,20 @@ class Engine:
         self._encoder = [EncoderLayer(block, self.arithmetic) for block in encoder.blocks]
         self.layers = [DecoderLayer(block, self.arithmetic) for block in decoder.blocks]
 
+    @property
+    def clip_bytes(self) -> int:
+        """Of the keys and values of 30 s."""
+        sizes = self.sizes
+        values = 2 * sizes.decoder_layers * sizes.audio_positions * sizes.width
+        return values * self.arithmetic.key_type(sizes.audio_positions).itemsize
+
     @classmethod
     def load(cls, name: str | Path, device: str | torch.device = "cpu", precision: str = "auto") -> Self:
         """From a hub name or a folder of transformers."""
         Arithmetic.choose(precision, torch.device(device))  # a mistake here is told before the download
         folder = whisper_folder(name)
         tokens = WhisperTokens.read(folder)
-        return cls(load_whisper(folder).to(device), tokens, precision)
+        return cls(load_whisper(folder, to_decode=True).to(device), tokens, precision)
 
     def encode_kv(
         self, waves: Sequence[Wave], pad_to_30s: bool = True, memories: Mapping[str, Memory] | None = None

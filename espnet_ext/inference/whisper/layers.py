@@ -41,27 +41,36 @@ class FeedForward:
 
 
 class SelfAttention:
+    """``project`` and ``out`` treat every row alike, so they can serve several batches at once."""
+
     def __init__(self, norm: torch.nn.Module, attention: Attention, arithmetic: Arithmetic) -> None:
         self._norm, self._heads, self._arithmetic = copy.deepcopy(norm), attention.heads, arithmetic
         self._project = arithmetic.linear(attention.query, attention.key, attention.value)
-        self._out = arithmetic.linear(attention.out)
+        self.out = arithmetic.linear(attention.out)
 
-    def __call__(
-        self, rows: torch.Tensor, mask: torch.Tensor | None, cache: torch.Tensor | None = None
+    def project(self, rows: torch.Tensor) -> torch.Tensor:
+        return self._project(self._norm(rows))
+
+    def attend(
+        self, projected: torch.Tensor, mask: torch.Tensor | None, cache: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """``cache`` is (2, batch, heads, places, width / heads). Its last places get the keys and values of rows."""
-        projected = self._project(self._norm(rows)).unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        """``cache`` is (2, batch, heads, places, width / heads). Its last places get the rows' keys and values."""
+        places = projected.size(1)
+        projected = projected.unflatten(2, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
         if cache is None:
-            cache = projected[1:].to(self._arithmetic.key_type(rows.size(1)), memory_format=torch.contiguous_format)
+            cache = projected[1:].to(self._arithmetic.key_type(places), memory_format=torch.contiguous_format)
         else:
-            cache[:, :, :, -rows.size(1) :] = projected[1:]
-        return self._out(join_heads(attend(projected[0], cache[0], cache[1], mask)))
+            cache[:, :, :, -places:] = projected[1:]
+        return join_heads(attend(projected[0], cache[0], cache[1], mask))
+
+    def __call__(self, rows: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
+        return self.out(self.attend(self.project(rows), mask))
 
 
 class CrossAttention:
     def __init__(self, norm: torch.nn.Module, attention: Attention, arithmetic: Arithmetic) -> None:
         self._norm, self._heads, self._arithmetic = copy.deepcopy(norm), attention.heads, arithmetic
-        self._query, self._out = arithmetic.linear(attention.query), arithmetic.linear(attention.out)
+        self._query, self.out = arithmetic.linear(attention.query), arithmetic.linear(attention.out)
         self._project = arithmetic.linear(attention.key, attention.value)
 
     def keys_values(self, memory: Memory) -> KeysValues:
@@ -71,10 +80,13 @@ class CrossAttention:
         return KeysValues(keys, values, memory.attention_mask(), present)
 
     def queries(self, rows: torch.Tensor) -> torch.Tensor:
-        return split_heads(self._query(self._norm(rows)), self._heads)
+        return self._query(self._norm(rows))
 
-    def __call__(self, queries: torch.Tensor, cached: KeysValues) -> torch.Tensor:
-        return self._out(join_heads(attend(queries, cached.keys, cached.values, cached.mask)))
+    def attend(self, queries: torch.Tensor, cached: KeysValues) -> torch.Tensor:
+        return join_heads(attend(split_heads(queries, self._heads), cached.keys, cached.values, cached.mask))
+
+    def __call__(self, rows: torch.Tensor, cached: KeysValues) -> torch.Tensor:
+        return self.out(self.attend(self.queries(rows), cached))
 
 
 class GatedLayer:
@@ -84,7 +96,7 @@ class GatedLayer:
         self._attention_gate, self._feed_forward_gate = block.attn_gate.tanh().item(), block.ff_gate.tanh().item()
 
     def __call__(self, rows: torch.Tensor, cached: KeysValues) -> torch.Tensor:
-        changed = rows.add(self.attention(self.attention.queries(rows), cached), alpha=self._attention_gate)
+        changed = rows.add(self.attention(rows, cached), alpha=self._attention_gate)
         changed.add_(self._feed_forward(changed), alpha=self._feed_forward_gate)
         return changed if cached.present is None else changed.where(cached.present, rows)
 

@@ -1,9 +1,7 @@
 """Any Whisper. The prompt, the slide encoder, biasing and the retry meet here. Only lips bring in ESPnet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
-from itertools import groupby
 from logging import getLogger
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -12,15 +10,16 @@ import torch
 
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.inference import model
+from espnet_ext.inference.hardware import clips_at_once, find_hardware
 from espnet_ext.inference.loading import torch_device
 from espnet_ext.inference.model import Capabilities, Clip, Context, Model, changed_settings
 from espnet_ext.inference.packed import DESCRIPTION, WhisperDescription, read_whisper
 from espnet_ext.inference.settings import WhisperSearch
 from espnet_ext.inference.whisper.biasing import NO_SPEECH, scored_changes
-from espnet_ext.inference.whisper.engine import CrossKV, Engine
+from espnet_ext.inference.whisper.engine import CrossKV, Engine, in_batches
 from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.inference.whisper.punctuation import punctuate
-from espnet_ext.inference.whisper.search import Hypothesis, Rescore, detect_language, search
+from espnet_ext.inference.whisper.search import NO_PRUNING, Hypothesis, Pruning, Rescore, detect_language, search
 from espnet_ext.inference.whisper.word_times import word_times
 from espnet_ext.lips.clip import Lips
 from espnet_ext.media.clock import FPS, SAMPLES_PER_FRAME
@@ -39,6 +38,8 @@ from espnet_ext.text.whisper_tokens import WhisperTokens
 log = getLogger(__name__)
 
 UNSURE_LOG_PROB = -1.0  # Whisper's own rule: with NO_SPEECH, it doubts that anyone speaks and is unsure of its words
+# On dev talks in English and Mandarin, the best hypothesis of a full beam was never over 1.7 nats behind.
+TALK_PRUNING = Pruning(margin=2.0, shared_tokens=3)
 _PADDING_S = 0.2  # what a codec may add to a clip that was cut at exactly 30 s
 _LONGEST_FRAMES = LONGEST_SECONDS * FPS
 
@@ -71,6 +72,7 @@ class WhisperModel(Model[CrossKV]):
             script=self.settings.script or "simplified",
             punctuates=True,
             hallucinates=True,
+            batch_size=clips_at_once(find_hardware(str(self.engine.device)), self.engine.clip_bytes),
         )
 
     @classmethod
@@ -78,7 +80,9 @@ class WhisperModel(Model[CrossKV]):
         description, device = read_whisper(folder), torch_device(device)
         description = description.model_copy(update={"search": changed_settings(description.search, search)})
         Arithmetic.choose(description.search.precision, torch.device(device))  # before gigabytes are read
-        return cls(read_parts(folder).to(device), description, long_form=not (folder / DESCRIPTION).is_file())
+        return cls(
+            read_parts(folder, to_decode=True).to(device), description, long_form=not (folder / DESCRIPTION).is_file()
+        )
 
     @torch.no_grad()
     def encode(self, clips: Sequence[Clip]) -> list[CrossKV]:
@@ -105,13 +109,11 @@ class WhisperModel(Model[CrossKV]):
     ) -> list[list[model.Hypothesis]]:
         settings = settings or self.settings
         rows = list(zip(encoded, contexts or [Context()] * len(encoded), strict=True))
-        results = []
-        for _, batch in groupby(rows, key=lambda row: id(row[0].audio)):  # those that were encoded together
-            together = list(batch)
-            for (kv, context), (language, found) in zip(together, self._search(together, settings), strict=True):
-                context = context._replace(language=language)
-                results.append([self._finished(kv, each, context, settings) for each in found[:nbest]])
-        return results
+        pruning = TALK_PRUNING if nbest == 1 and all(context.long_form for _, context in rows) else NO_PRUNING
+        return [
+            [self._finished(kv, each, context._replace(language=language), settings) for each in found[:nbest]]
+            for (kv, context), (language, found) in zip(rows, self._search(rows, settings, pruning), strict=True)
+        ]
 
     def align(self, encoded: CrossKV, hypothesis: model.Hypothesis) -> list[Word]:
         return self.align_with_confidences(encoded, hypothesis)[0]
@@ -157,25 +159,25 @@ class WhisperModel(Model[CrossKV]):
         self,
         rows: Sequence[tuple[CrossKV, Context]],
         settings: WhisperSearch,
+        pruning: Pruning,
         limit: int = WhisperTokens.LONGEST_PROMPT,
     ) -> list[tuple[str, list[Hypothesis]]]:
         """Each row's language and hypotheses. ``limit`` is that of a prompt's tokens; at 0, no slide is used."""
         queries = [self._query(kv, context, settings, limit) for kv, context in rows]
         # A clip that is given twice, to be biased by two slides, needs only one search.
-        distinct = {(kv.clips[0], query): kv for (kv, _), query in zip(rows, queries, strict=True)}
-        together = replace(
-            rows[0][0], clips=[clip for clip, _ in distinct], seconds=[each.seconds[0] for each in distinct.values()]
-        )
-        starts = [self.tokens.start(query.language, query.prompt) for _, query in distinct]
-        rescore = self.rescorer([query.terms for _, query in distinct])
-        found = search(self.engine, together, starts, settings.beam_size, None, settings.length_penalty, rescore)
-        by_query, results = dict(zip(distinct, found, strict=True)), []
-        for row, query in zip(rows, queries, strict=True):
-            nbest = by_query[row[0].clips[0], query]
+        keys = [(id(kv.audio), kv.clips[0], query) for (kv, _), query in zip(rows, queries, strict=True)]
+        distinct = {key: kv for key, (kv, _) in zip(keys, rows, strict=True)}
+        starts = [self.tokens.start(query.language, query.prompt) for *_, query in distinct]
+        rescore = self.rescorer([query.terms for *_, query in distinct])
+        kvs = in_batches(distinct.values())
+        found = search(self.engine, kvs, starts, settings.beam_size, None, settings.length_penalty, rescore, pruning)
+        by_key, results = dict(zip(distinct, found, strict=True)), []
+        for row, query, key in zip(rows, queries, keys, strict=True):
+            nbest = by_key[key]
             room = self.engine.sizes.text_positions - len(self.tokens.start(query.language, query.prompt))
             # A prompt can leave the words no room, and a term that was not said can throw Whisper into repeating it.
             if nbest[0].cut and (query.terms or (query.prompt and len(nbest[0].tokens) >= room - 1)):
-                ((_, again),) = self._search([row], settings, len(query.prompt) // 2)
+                ((_, again),) = self._search([row], settings, pruning, len(query.prompt) // 2)
                 nbest = nbest if query.terms and again[0].cut else again
             results.append((query.language, nbest))
         return results

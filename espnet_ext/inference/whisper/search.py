@@ -33,6 +33,18 @@ class Bias(Protocol):
 
 
 @dataclass(frozen=True)
+class Pruning:
+    """Keeps the beam narrow where the model is sure, for a caller that reads only the best hypothesis."""
+
+    margin: float = math.inf  # in nats, behind the step's best
+    # Of two hypotheses that add the same token after this many of the same, the worse is dropped.
+    shared_tokens: int | None = None
+
+
+NO_PRUNING = Pruning()
+
+
+@dataclass(frozen=True)
 class Hypothesis:
     tokens: list[int]  # without the start and the end
     log_probs: list[float]  # without bonuses: one for each token, and one for the end
@@ -57,6 +69,11 @@ class _Prefix:
     ending: tuple[float, float] = (0.0, 0.0)  # the end token's log-probability and bonus, once the node has run
 
 
+type _Option = tuple[
+    float, _Prefix, int, float
+]  # the new total, a prefix, its next token and that one's log-probability
+
+
 @dataclass
 class _Beam:
     row: int
@@ -65,24 +82,28 @@ class _Beam:
     bias: Bias | None
     most_tokens: int
     length_penalty: float
+    pruning: Pruning
     live: list[_Prefix]
     no_speech: float = 0.0
     ended: dict[tuple[int, ...], Hypothesis] = field(default_factory=dict)
 
-    def advance(self, options: list[tuple[float, _Prefix, int, float]], tree: Tree, end: int) -> None:
-        """``options`` are the live prefixes' best continuations: the new total, a token and its log-probability."""
+    def advance(self, options: list[_Option], tree: Tree, end: int) -> None:
+        """``options`` are the live prefixes' best continuations."""
         length = len(self.live[0].tokens) + 1
         if length > self.most_tokens or not options:
             for prefix in self.live:
                 self._end(prefix, cut=True)
             options = []
-        kept: list[tuple[float, _Prefix, int, float]] = []
-        for rank, option in enumerate(sorted(options, key=lambda option: -option[0])):
-            _, prefix, token, _ = option
+        kept: list[_Option] = []
+        options = sorted(options, key=lambda option: -option[0])
+        for rank, option in enumerate(options):
+            total, prefix, token, _ = option
+            if total < options[0][0] - self.pruning.margin:
+                break
             if token == end:
                 if rank < self.size:
                     self._end(prefix, cut=False)
-            elif len(kept) < self.size:
+            elif len(kept) < self.size and not any(self._recombines(option, better) for better in kept):
                 if (unlooped := length_without_loop((*prefix.tokens, token))) is None:
                     kept.append(option)
                 elif rank == 0:
@@ -102,6 +123,12 @@ class _Beam:
             )
             for total, prefix, token, log_prob in kept
         ]
+
+    def _recombines(self, option: _Option, better: _Option) -> bool:
+        shared = self.pruning.shared_tokens
+        return (
+            shared is not None and option[2] == better[2] and option[1].tokens[-shared:] == better[1].tokens[-shared:]
+        )
 
     def best(self) -> list[Hypothesis]:
         return sorted(self.ended.values(), key=lambda hypothesis: -hypothesis.score)[: self.size]
@@ -132,28 +159,31 @@ def _is_within(tokens: tuple[int, ...], looping: _Prefix, unlooped: int) -> bool
 @torch.no_grad()
 def search(
     engine: Engine,
-    kv: CrossKV,
+    kv: CrossKV | Sequence[CrossKV],
     starts: Sequence[Sequence[int]],
     beam_size: int | Sequence[int] = 5,
     biases: Sequence[Bias | None] | None = None,
     length_penalty: float = 1.0,
     rescore: Rescore | None = None,
+    pruning: Pruning = NO_PRUNING,
 ) -> list[list[Hypothesis]]:
     """For each row of ``kv``, its best hypotheses in order: at least one, and at most its beam size.
 
     Each row has its own start (``tokens.start``), and may have its own beam size and bias. A beam of 1 is greedy.
     """
-    sizes = [beam_size] * len(kv) if isinstance(beam_size, int) else beam_size
+    kvs = [kv] if isinstance(kv, CrossKV) else kv
+    seconds = [length_s for each in kvs for length_s in each.seconds]
+    sizes = [beam_size] * len(seconds) if isinstance(beam_size, int) else beam_size
     if min(sizes) < 1:
         raise ValueError("A beam holds at least one hypothesis.")
-    tree, beams, openings = Tree(engine, kv), [], []
-    for row, (start, size, bias) in enumerate(zip(starts, sizes, biases or [None] * len(kv), strict=True)):
+    tree, beams, openings = Tree(engine, *kvs), [], []
+    for row, (start, size, bias) in enumerate(zip(starts, sizes, biases or [None] * len(seconds), strict=True)):
         nodes = tree.add(row, start)
         openings.append(nodes[start.index(engine.tokens.start_of_transcript)])
-        most = math.ceil(_SPARE_TOKENS + _MOST_TOKENS_A_SECOND * kv.seconds[row])
+        most = math.ceil(_SPARE_TOKENS + _MOST_TOKENS_A_SECOND * seconds[row])
         most = min(most, engine.sizes.text_positions - len(start))
         first = _Prefix((), (), 0.0, bias.start() if bias else None, None, nodes[-1])
-        beams.append(_Beam(row, start, size, bias, most, length_penalty, [first]))
+        beams.append(_Beam(row, start, size, bias, most, length_penalty, pruning, [first]))
     at_openings, hidden = tree.run([*openings, *(beam.live[0].node for beam in beams)]).chunk(2)
     for beam, probability in zip(beams, _no_speech(engine, at_openings), strict=True):
         beam.no_speech = probability
@@ -201,7 +231,7 @@ def _step(
     own = log_probs.gather(1, tokens).masked_fill_(values.isneginf(), -torch.inf)
     found = torch.cat([tokens.float(), own, log_probs[:, end, None]], dim=1).tolist()  # one copy from the device
 
-    options: dict[int, list[tuple[float, _Prefix, int, float]]] = {beam.row: [] for beam in beams}
+    options: dict[int, list[_Option]] = {beam.row: [] for beam in beams}
     for (beam, prefix), (shared, listed), (*best, end_log_prob) in zip(live, bonuses, found, strict=True):
         if math.isnan(end_log_prob):
             raise ClipError("Whisper's output is not a number. Check the clip's samples, or use the precision float32.")

@@ -66,8 +66,11 @@ def read_sizes(folder: Path) -> WhisperSizes:
     return sizes
 
 
-def load_whisper(name: str | Path, gated: Sequence[str] = ()) -> Whisper:
-    """In float32 on the CPU, with new gated blocks whose gates are shut."""
+def load_whisper(name: str | Path, gated: Sequence[str] = (), to_decode: bool = False) -> Whisper:
+    """In float32 on the CPU, with new gated blocks whose gates are shut.
+
+    With ``to_decode``, the blocks' matrices stay as the file has them, for an ``Engine`` to convert one at a time.
+    """
     folder = whisper_folder(name)
     with torch.device("meta"):
         whisper = Whisper(read_sizes(folder))
@@ -86,7 +89,8 @@ def load_whisper(name: str | Path, gated: Sequence[str] = ()) -> Whisper:
                 f"The weights in {folder} do not fit its {CONFIG}: they {fault} {name_some(keys, 3)}. "
                 "Give a whole Whisper, with any adapter merged into it."
             )
-    whisper.load_state_dict({key: value.float() for key, value in weights.items()}, assign=True)
+    kept = {key for key, value in weights.items() if to_decode and ".blocks." in key and value.dim() == 2}
+    whisper.load_state_dict({key: each if key in kept else each.float() for key, each in weights.items()}, assign=True)
     for each in gated:
         whisper.decoder.add_gated(each)
     return whisper.eval()

@@ -8,9 +8,9 @@ import torch
 
 from espnet_ext.errors import ClipError, UserError
 from espnet_ext.inference.whisper import forced
-from espnet_ext.inference.whisper.engine import Engine
+from espnet_ext.inference.whisper.engine import Engine, in_batches
 from espnet_ext.inference.whisper.repetition import length_without_loop
-from espnet_ext.inference.whisper.search import detect_language, no_speech, search
+from espnet_ext.inference.whisper.search import Pruning, detect_language, no_speech, search
 from espnet_ext.inference.whisper.word_times import best_path, word_times
 from espnet_ext.nets.whisper.attention import Memory
 from tests.tiny_whisper import noise, open_gates, tiny_whisper, whisper_tokens
@@ -78,6 +78,38 @@ def test_a_batch_finds_what_its_clips_find_alone_with_the_decoders_own_scores(wh
         for each in found:
             assert each.log_probs == pytest.approx(plain_score(whisper, row, each.tokens), abs=1e-4)
             assert max(each.tokens) < TOKENS.end
+
+
+def test_clips_that_were_encoded_apart_are_searched_together(whisper, engine, kv):
+    without_lips = engine.encode_kv(CLIPS[1:2], False)
+    kvs = in_batches([kv.select([2]), kv.select([0]), without_lips, kv.select([2])])
+    assert list(map(len, kvs)) == [2, 1, 1]
+    rows, sizes = [2, 0, 1, 2], [3, 1, 2, 4]
+    for row, size, found in zip(rows, sizes, search(engine, kvs, [STARTS[row] for row in rows], sizes), strict=True):
+        [alone] = search(engine, kv.select([row]), [STARTS[row]], size)
+        assert [each.tokens for each in found] == [each.tokens for each in alone]
+        assert found[0].log_probs == pytest.approx(plain_score(whisper, row, found[0].tokens), abs=1e-4)
+
+
+def test_a_margin_of_nothing_is_greedy_and_a_wide_one_prunes_nothing(engine, kv):
+    def tokens(*settings, **more):
+        return [[each.tokens for each in found] for found in search(engine, kv, STARTS, *settings, **more)]
+
+    assert tokens(4, pruning=Pruning(margin=0)) == tokens(1) != [found[:1] for found in tokens(4)]
+    assert tokens(4, pruning=Pruning(margin=100)) == tokens(4)
+
+
+@pytest.mark.parametrize(("shared_tokens", "expected"), [(2, [[1, 5, 6, 7]]), (3, [[1, 5, 6, 7], [2, 5, 6, 7]])])
+def test_of_hypotheses_that_go_on_alike_the_better_is_kept(engine, kv, shared_tokens, expected):
+    def two_ways_in(hidden, logits, history, rows):
+        log_probs = torch.full_like(logits, -50)
+        for row, last in enumerate(history[:, -1].tolist()):
+            following = {1: {5: 0}, 2: {5: 0}, 5: {6: 0}, 6: {7: 0}, 7: {TOKENS.end: 0}}.get(last, {1: -0.5, 2: -1})
+            log_probs[row, list(following)] = log_probs.new_tensor(list(following.values()))
+        return log_probs
+
+    [found] = search(engine, kv.select([1]), STARTS[1:2], 3, rescore=two_ways_in, pruning=Pruning(9, shared_tokens))
+    assert [each.tokens for each in found] == expected
 
 
 def test_a_bias_steers_only_its_own_row_and_stays_out_of_the_log_probabilities(whisper, engine, kv):

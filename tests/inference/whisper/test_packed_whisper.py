@@ -20,7 +20,7 @@ from espnet_ext.inference.whisper.search import search
 from espnet_ext.lips.clip import Lips
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.talk.excerpt import Excerpt
-from espnet_ext.talk.reader import Reader
+from espnet_ext.talk.reader import Reader, Request
 from espnet_ext.tasks.whisper_weights import read_parts
 from tests import tiny
 from tests.tiny_whisper import whisper_tokens
@@ -91,7 +91,7 @@ def test_so_is_a_window_of_a_talk(recogniser, monkeypatch):
     monkeypatch.setattr(recogniser, "rescorer", lambda slides: only_x if any(slides) else None)
     said, reader = clip("red green"), Reader(recogniser)
     excerpt = Excerpt(0, len(said.lips.frames), said.samples, said.lips)
-    passage = reader.read(excerpt, Glossary({"slide": ["xylem"]}), reader.language)
+    (passage,) = reader.read([Request(excerpt, Glossary({"slide": ["xylem"]}), reader.language)])
     assert "".join(word.text for word in passage.words).strip() == "red green" and not passage.unread_s
 
 
