@@ -1,12 +1,12 @@
 """Training data in shards. Each pass is a function of one shard, so it can run wherever the shard is."""
 
-from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from espnet_ext.hmm.features import Observations
+from espnet_ext.hmm.features import STREAMS, Observations, Stream
 from espnet_ext.hmm.graph import Graph, compile_graph
 from espnet_ext.hmm.lexicon import Lexicon
 from espnet_ext.hmm.model import Hmm
@@ -19,6 +19,15 @@ class Example(NamedTuple):
     id: str
     observations: Observations
     words: tuple[str, ...]
+    # Each has only the streams that were distorted. It is in step with the clean clip, and takes its alignment.
+    copies: tuple[Observations, ...] = ()
+
+    def versions(self, streams: Collection[Stream]) -> Iterator["Example"]:
+        """The clean clip, then each noisy copy that differs from it in one of these streams."""
+        yield self
+        for number, copy in enumerate(self.copies, 1):
+            if any(stream in copy for stream in streams):
+                yield Example(f"{self.id} {number}", self.observations | copy, self.words)
 
 
 @dataclass
@@ -39,10 +48,12 @@ class Shard:
             self._graphs[words] = compile_graph(grammar, self.lexicon, model.tree)
         return self._graphs[words]
 
-    def aligned(self) -> Iterator[tuple[Example, np.ndarray]]:
-        """The examples that the last alignment got through, each with its (steps, 4) contexts."""
+    def aligned(self, streams: Collection[Stream] = STREAMS) -> Iterator[tuple[Example, np.ndarray]]:
+        """The versions of the examples that the last alignment got through, each with its (steps, 4) contexts."""
         contexts = self.notes["alignment"]
-        return ((example, contexts[example.id]) for example in self.examples if example.id in contexts)
+        for example in self.examples:
+            if example.id in contexts:
+                yield from ((version, contexts[example.id]) for version in example.versions(streams))
 
 
 class Corpus(Protocol):

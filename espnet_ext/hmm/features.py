@@ -16,13 +16,13 @@ STREAMS: tuple[Stream, Stream] = ("audio", "video")
 STEPS_PER_FRAME = 4  # of the video
 RATE = FPS * STEPS_PER_FRAME
 _HOP, _WINDOW, _FFT = SAMPLES_PER_FRAME // STEPS_PER_FRAME, 400, 512
-_MEL_BANDS = 40
+MEL_BANDS = 40
 _PREEMPHASIS = 0.97
 _SMALLEST_ENERGY = 1e-12
 
 
 class FeatureSettings(Settings):
-    cepstra: int = Field(default=24, ge=4, le=_MEL_BANDS)
+    cepstra: int = Field(default=24, ge=4, le=MEL_BANDS)
     # Bands further below the utterance's loudest are raised to this, so that digital silence looks like a quiet room.
     range_db: float = Field(default=80.0, gt=0)
     # The cepstral mean is that of this share of the steps, the loudest: noise fills the pauses and moves theirs.
@@ -52,7 +52,7 @@ def cepstra(samples: np.ndarray, settings: FeatureSettings) -> np.ndarray:
     emphasised = np.append(samples[:1], samples[1:] - _PREEMPHASIS * samples[:-1])
     padded = np.pad(emphasised, (_FFT - _HOP) // 2, "reflect")
     bands = melspectrogram(
-        y=padded, sr=SAMPLE_RATE, n_fft=_FFT, hop_length=_HOP, win_length=_WINDOW, center=False, n_mels=_MEL_BANDS
+        y=padded, sr=SAMPLE_RATE, n_fft=_FFT, hop_length=_HOP, win_length=_WINDOW, center=False, n_mels=MEL_BANDS
     )
     floor = max(bands.max() * 10 ** (-settings.range_db / 10), _SMALLEST_ENERGY)
     return mfcc(S=np.log(bands + floor), n_mfcc=settings.cepstra).T

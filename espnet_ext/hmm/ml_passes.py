@@ -55,9 +55,15 @@ def quiet_and_active(shard: Shard, model: Hmm, stream: Stream) -> Arrays:
 
 
 def expectations(
-    shard: Shard, model: Hmm, audio_weight: float, beam: float, mllt: bool = False, lattice_beam: float = _LATTICE_BEAM
+    shard: Shard,
+    model: Hmm,
+    audio_weight: float,
+    beam: float,
+    mllt: bool = False,
+    copies: bool = True,
+    lattice_beam: float = _LATTICE_BEAM,
 ) -> Arrays:
-    """The E step of Baum-Welch, with one set of posteriors for all streams."""
+    """The E step of Baum-Welch. The posteriors of the clean clip serve all its streams and noisy ``copies``."""
     state_count = model.tree.state_count
     moments = {stream: Moments.like(each.mixtures) for stream, each in model.streams.items()}
     seen: dict[Stream, list[tuple[np.ndarray, Shares]]] = {stream: [] for stream in model.streams}
@@ -73,13 +79,16 @@ def expectations(
         log_likelihood, aligned = log_likelihood + found.log_total, aligned + 1
         sparse = StateWeights.of(occupancies)
         for stream, by_step in model.step_weights(example.observations, audio_weight).items():
-            shares = model.streams[stream].mixtures.share_out(features[stream], sparse.scaled(by_step))
-            moments[stream].add(features[stream], shares)
-            if mllt:
-                seen[stream].append((features[stream], shares))
+            own, weighted = model.streams[stream], sparse.scaled(by_step)
+            noisy = [own.features(copy[stream]) for copy in example.copies if copies and stream in copy]
+            for version in (features[stream], *noisy):
+                shares = own.mixtures.share_out(version, weighted)
+                moments[stream].add(version, shares)
+                if mllt:
+                    seen[stream].append((version, shares))
     sums = {"steps": steps, "visits": visits, "log_likelihood": np.array(log_likelihood), "aligned": np.array(aligned)}
-    for stream, own in moments.items():
-        sums |= named(stream, own)
+    for stream, found_moments in moments.items():
+        sums |= named(stream, found_moments)
         if seen[stream]:
             sums |= named(f"{stream}.mllt", RowSums.for_mllt(*joined(seen[stream]), model.streams[stream].mixtures))
     return sums
@@ -98,7 +107,7 @@ def align(shard: Shard, model: Hmm, audio_weight: float, beam: float) -> Arrays:
 def sample_steps(shard: Shard, model: Hmm, stream: Stream, offsets: list[int], every: int) -> Arrays:
     """Spliced observations with their states, for LDA."""
     rows, states = [], []
-    for example, contexts in shard.aligned():
+    for example, contexts in shard.aligned([stream]):
         if observed := example.observations.get(stream):
             # By the id, so that the sample is the same however the clips are divided into shards.
             chosen = np.flatnonzero(observed.present)[crc32(example.id.encode()) % every :: every]

@@ -80,14 +80,15 @@ def _check_aligned(sums: Arrays) -> None:
 
 
 def _iterate(
-    corpus: Corpus, model: Hmm, settings: TrainSettings, iterations: int, gaussians: Mapping[Stream, int], mllt: bool
+    corpus: Corpus, model: Hmm, settings: TrainSettings, iterations: int, gaussians: Mapping[Stream, int], tied: bool
 ) -> Hmm:
+    """Tied states learn with MLLT and from the noisy copies. Monophones only have to align the clean clips."""
     ml, growing = settings.ml, max(1, int(_GROWING_SHARE * iterations))
-    first = 0 if mllt else growing // 2  # a flat start must find the phones before it learns details
+    first = 0 if tied else growing // 2  # a flat start must find the phones before it learns details
     for iteration in range(iterations):
-        turning = mllt and iteration in _MLLT_ITERATIONS and iteration < iterations - 1
-        weight = ml.audio_weight
-        sums = add_up(corpus.map(ml_passes.expectations, model, audio_weight=weight, beam=ml.beam, mllt=turning))
+        turning = tied and iteration in _MLLT_ITERATIONS and iteration < iterations - 1
+        how = {"audio_weight": ml.audio_weight, "beam": ml.beam, "mllt": turning, "copies": tied}
+        sums = add_up(corpus.map(ml_passes.expectations, model, **how))
         _check_aligned(sums)
         model = maximise(model, sums, settings)
         if first <= iteration < min(growing, iterations - 1):
@@ -152,7 +153,7 @@ def train_monophones(
     lead: Stream = "audio" if "audio" in coefficients else "video"
     model = flat_start(corpus, phones, lead, coefficients[lead], settings)
     gaussians = {lead: _FLAT_GAUSSIANS * model.tree.state_count}
-    return _iterate(corpus, model, settings, settings.ml.flat_iterations, gaussians, mllt=False)
+    return _iterate(corpus, model, settings, settings.ml.flat_iterations, gaussians, tied=False)
 
 
 def train_tied(corpus: Corpus, model: Hmm, streams: list[Stream], settings: TrainSettings) -> Hmm:
@@ -163,7 +164,7 @@ def train_tied(corpus: Corpus, model: Hmm, streams: list[Stream], settings: Trai
     projected = {each: _projection(corpus, model, each, settings.of(each), int(aligned["steps"])) for each in streams}
     model = _tie(corpus, replace(model, streams=projected), settings)
     gaussians = {stream: settings.of(stream).gaussians for stream in streams}
-    return _iterate(corpus, model, settings, ml.iterations, gaussians, mllt=True)
+    return _iterate(corpus, model, settings, ml.iterations, gaussians, tied=True)
 
 
 def train_ml(

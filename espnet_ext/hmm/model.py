@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from espnet_ext.hmm.features import Observations, Observed, Stream, splice, step_count
+from espnet_ext.hmm.features import STREAMS, Observations, Observed, Stream, splice, step_count
 from espnet_ext.hmm.fmpe import Fmpe
 from espnet_ext.hmm.mixtures import Mixtures
 from espnet_ext.hmm.transforms import apply_affine
@@ -69,6 +69,11 @@ class Hmm:
         total = sum(usual[stream] for stream in self.streams)
         exponents = self.exponents(observations, audio_weight)
         return {stream: exponent / (usual[stream] / total) for stream, exponent in exponents.items()}
+
+
+def weighted_streams(audio_weight: float | str) -> tuple[Stream, ...]:
+    """Those that have a share. A dynamic weight gives both one."""
+    return ("audio",) if audio_weight == 1 else ("video",) if audio_weight == 0 else STREAMS
 
 
 def joint_scores(by_stream: Mapping[Stream, np.ndarray], exponents: Exponents) -> np.ndarray:

@@ -11,7 +11,7 @@ from espnet_ext.hmm.fmpe import Knock, direct_differential
 from espnet_ext.hmm.graph import Graph
 from espnet_ext.hmm.lattice import Lattice
 from espnet_ext.hmm.mixtures import Shares, StateWeights
-from espnet_ext.hmm.model import Hmm, joint_scores
+from espnet_ext.hmm.model import Hmm, joint_scores, weighted_streams
 from espnet_ext.hmm.moments import Moments
 from espnet_ext.hmm.search import search
 from espnet_ext.hmm.settings import LatticeSettings
@@ -45,7 +45,7 @@ def _reference(model: Hmm, example: Example, contexts: np.ndarray, stream: Strea
 
 
 def _with_streams(shard: Shard, streams: list[Stream]) -> Iterator[tuple[Example, np.ndarray, Stream]]:
-    for example, contexts in shard.aligned():
+    for example, contexts in shard.aligned(streams):
         yield from ((example, contexts, stream) for stream in streams if stream in example.observations)
 
 
@@ -67,7 +67,7 @@ def discriminate(
     moments = {(stream, kind): Moments.like(model.streams[stream].mixtures) for stream in streams for kind in kinds}
     accuracy, steps = 0.0, 0
     kept: Arrays = {}
-    for example, contexts in shard.aligned():
+    for example, contexts in shard.aligned(weighted_streams(audio_weight)):
         exponents = model.exponents(example.observations, audio_weight)
         if not exponents.keys() & set(streams):
             continue

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from espnet_ext.augment.distortion import Distortion
 from espnet_ext.config import Settings
 from espnet_ext.hmm.features import FeatureSettings, Stream
 
@@ -60,6 +61,10 @@ class ByCriterion[Kind: LatticeSettings](Settings):
 
 class TrainSettings(Settings):
     features: FeatureSettings = FeatureSettings()
+    # Each makes a copy of every training clip. Without them, silence knows only quiet, and babble is taken for words.
+    noisy_copies: tuple[Distortion, ...] = (
+        Distortion(streams="audio", audio_kinds=("babble",), snr_db=(15, 10, 5, 0)),
+    )
     audio: StreamSettings = StreamSettings(context=4, stride=1, dimensions=60, gaussians=1000)
     video: StreamSettings = StreamSettings(context=3, stride=4, dimensions=30, gaussians=1000)
     ml: MlSettings = MlSettings()

@@ -1,6 +1,7 @@
 """The model of hmm1. It needs no torch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -11,10 +12,12 @@ import numpy as np
 from espnet_ext.datadir.utterance import Word
 from espnet_ext.errors import UserError
 from espnet_ext.hmm import alignment
+from espnet_ext.hmm.adaptation import LONGEST_ADAPTED_S, Speaker
 from espnet_ext.hmm.decoder import Decoder, SearchSettings, join_words, stream_scores
 from espnet_ext.hmm.features import Observations, Stream, observe
 from espnet_ext.hmm.graph import Graph, compile_graph
 from espnet_ext.hmm.packed import PackedHmm
+from espnet_ext.hmm.vad import with_speech
 from espnet_ext.inference.model import Capabilities, Clip, Context, Hypothesis, Model, StreamChoice, changed_settings
 from espnet_ext.lips.view import fill_gaps
 from espnet_ext.media.audio import fit_to_frames
@@ -47,14 +50,27 @@ def _searches(packed: PackedHmm, changes: Mapping[str, Any]) -> dict[StreamChoic
 
 
 class HmmModel(Model[Encoded]):
-    """By default, a stream that is alone is read with its own search."""
+    """By default, a stream that is alone is read with its own search.
+
+    With fMLLR, each clip is its own speaker, unless ``adapted`` has been given the speaker's clips.
+    """
 
     def __init__(self, packed: PackedHmm, search: Mapping[str, Any] | None = None, graph: Graph | None = None) -> None:
         self._packed, self.searches = packed, _searches(packed, search or {})
         self._graph = graph or compile_graph(packed.grammar, packed.lexicon, packed.model.tree)
         self._decoder = cache(lambda settings: Decoder(packed.model, self._graph, settings, packed.estimator))
         own = _ALONE.get((search or {}).get("audio_weight", packed.description.search.audio_weight), "both")
-        self.capabilities = Capabilities(tuple(sorted(self.searches, key=own.__ne__)), packed.description.crop)
+        self._first_pass: Decoder | None = None
+        self._speaker: Speaker | None = None
+        self._is_adapted = False
+        if (fmllr := packed.description.fmllr) and (baseline := packed.baseline):
+            first_graph = compile_graph(baseline.grammar, packed.lexicon, baseline.model.tree)
+            self._first_pass = Decoder(baseline.model, first_graph, fmllr.first_pass)
+        self.capabilities = Capabilities(
+            tuple(sorted(self.searches, key=own.__ne__)),
+            packed.description.crop,
+            adapts_on_s=LONGEST_ADAPTED_S if self._first_pass else 0,
+        )
         self.gives_confidences = True  # they need a lattice, which takes longer than the search
 
     @classmethod
@@ -63,15 +79,34 @@ class HmmModel(Model[Encoded]):
             raise UserError(f"An HMM runs on the CPU, and not on {device}. Leave out --device.")
         return cls(PackedHmm.read(folder), search)
 
+    def _observe(self, clip: Clip) -> Observations:
+        settings, (samples, lips) = self._packed.description.features, clip
+        frames = face_found = None
+        if lips:
+            frames, face_found = fill_gaps(settings.view.apply(lips.frames), lips.face_found), lips.face_found
+            samples = None if samples is None else fit_to_frames(samples, len(frames))
+        return with_speech(self._packed.model, observe(samples, frames, face_found, settings))
+
+    def _fit(self, clips: Sequence[Observations]) -> Speaker | None:
+        """Not if no clip has all the streams: a recipe scores no adaptation from one stream of two."""
+        packed, fmllr = self._packed, self._packed.description.fmllr
+        if not (fmllr and self._first_pass and any(len(clip) == len(packed.model.streams) for clip in clips)):
+            return None
+        return Speaker(self._first_pass, packed.lexicon, fmllr, clips)
+
+    def adapted(self, clips: Iterable[Clip]) -> Self:
+        own = copy(self)
+        own._speaker, own._is_adapted = self._fit(list(map(self._observe, clips))), True
+        return own
+
     def encode(self, clips: Sequence[Clip]) -> list[Encoded]:
-        settings, encoded = self._packed.description.features, []
-        for samples, lips in clips:
-            frames = face_found = None
-            if lips:
-                frames, face_found = fill_gaps(settings.view.apply(lips.frames), lips.face_found), lips.face_found
-                samples = None if samples is None else fit_to_frames(samples, len(frames))
-            observations = observe(samples, frames, face_found, settings)
-            encoded.append(Encoded(observations, stream_scores(self._packed.model, observations)))
+        model, fmllr, encoded = self._packed.model, self._packed.description.fmllr, []
+        for observations in map(self._observe, clips):
+            speaker = self._speaker if self._is_adapted else self._fit([observations])
+            if speaker and fmllr:
+                encoded.append(Encoded(observations, speaker.stream_scores(model, fmllr.order, observations)))
+            else:
+                encoded.append(Encoded(observations, stream_scores(model, observations)))
         return encoded
 
     def search(

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -44,6 +44,7 @@ class Capabilities:
     script: Script | None = None  # into which its Chinese is put; None leaves it as it is
     punctuates: bool = False  # and writes digits, so its text is folded for scoring
     hallucinates: bool = False  # it may skip a sentence, or invent one where nobody speaks
+    adapts_on_s: int = 0  # the most of one speaker's speech that ``adapted`` takes; 0 if it does not adapt
 
     def choose_streams(self, wanted: StreamChoice | None) -> StreamChoice:
         if wanted not in (None, *self.streams):
@@ -138,6 +139,10 @@ class Model[Encoded](ABC):
             raise ClipError("The clip has neither sound nor a face.")
         if clip.streams not in can.streams:
             raise ClipError(f"The clip has {clip.streams}, and this model reads {' or '.join(can.streams)}.")
+
+    def adapted(self, clips: Iterable[Clip]) -> Self:
+        """A copy that is fitted to the one speaker of these clips, without their transcripts."""
+        return self
 
     def detect_languages(self, encoded: Encoded, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
         """For each span of the clip, the probability of each language."""

@@ -49,7 +49,7 @@ def pack(model, folder):
 def test_a_packed_model_decodes_as_before(model, tmp_path):
     before, after = pack(model, tmp_path / "packed"), PackedHmm.read(tmp_path / "packed")
     assert after.description == before.description
-    for _, narrow, words in examples_of(model, 3, vocabulary=["cab", "a"], dtype=np.float32):
+    for _, narrow, words, _ in examples_of(model, 3, vocabulary=["cab", "a"], dtype=np.float32):
         observations = {
             stream: own._replace(values=own.values @ model.streams[stream].projection.T.astype(np.float32))
             for stream, own in narrow.items()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from espnet_ext.errors import UserError
-from espnet_ext.hmm import ml_passes, ml_training
+from espnet_ext.hmm import ml_passes, ml_training, mpe_passes
 from espnet_ext.hmm.alignment import force
 from espnet_ext.hmm.corpus import Example, add_up
 from espnet_ext.hmm.decoder import Decoder, SearchSettings, stream_scores
@@ -60,7 +60,7 @@ def joint(decoder, observations):
 
 def share_right(model, weight):
     decoder = decoder_of(model, weight, grammar=WordGraph.loop(VOCABULARY))
-    return np.mean([decoder.best(joint(decoder, heard)).texts() == list(words) for _, heard, words in speech(30, 1)])
+    return np.mean([decoder.best(joint(decoder, heard)).texts() == list(words) for _, heard, words, _ in speech(30, 1)])
 
 
 def cut(observations, steps):
@@ -111,7 +111,7 @@ def test_the_likelihood_never_falls(gaps, turns):
 def test_all_the_weight_on_one_stream_gives_that_streams_model(stream, weight):
     model = random_model()
     alone, examples = replace(model, streams={stream: model.streams[stream]}), examples_of(model, 3)
-    for _, observations, _ in examples:
+    for _, observations, *_ in examples:
         wanted = model.streams[stream].mixtures.log_likelihoods(observations[stream].values)
         np.testing.assert_array_equal(joint(decoder_of(model, weight), observations), wanted)
         np.testing.assert_array_equal(joint(decoder_of(alone, 0.6), observations), wanted)
@@ -147,6 +147,46 @@ def test_training_learns_words_from_either_stream():
         assert min(share_right(model, weight) for weight in (1.0, 0.7, 0.0)) >= 0.9
 
 
+def with_noisy_copy(example, random):
+    """Its sound is as quiet as ever in the words, and as loud as a phone in the pauses."""
+    values, present = example.observations["audio"]
+    babble = truth().streams["audio"].mixtures.means[random.integers(3, 12, len(values) // 3 + 1)].repeat(3, axis=0)
+    noisy = np.where(values[:, :1] < -4, babble[: len(values)] + random.normal(0, 1.5, values.shape), values)
+    return example._replace(copies=({"audio": Observed(noisy.astype(np.float32), present)},))
+
+
+def test_a_copy_is_counted_with_the_clean_clips_posteriors():
+    model, (example,) = random_model(most_gaussians=1), examples_of(random_model(), 1)
+    values, present = example.observations["audio"]
+    copied = example._replace(copies=({"audio": Observed(values + 50, present)},))
+    clean, both = (ml_passes.expectations(corpus_of([each]).shards[0], model, 0.7, 200) for each in (example, copied))
+    counts = clean["audio.counts"]
+    np.testing.assert_allclose(both["audio.counts"], 2 * counts)
+    np.testing.assert_allclose(both["audio.sums"], 2 * clean["audio.sums"] + 50 * counts[:, None])
+    assert all(np.array_equal(both[name], clean[name]) for name in clean if not name.startswith("audio"))
+
+
+@pytest.mark.parametrize(("streams", "weight", "times"), [(["audio"], 1, 2), (["video"], 0, 1), (["video"], 0.7, 2)])
+def test_mpe_makes_lattices_of_the_copies_that_its_objective_can_tell_apart(streams, weight, times):
+    examples = [with_noisy_copy(each, np.random.default_rng(0)) for each in speech(3)]
+    (shard,) = corpus_of(examples).shards
+    ml_passes.align(shard, truth(), 0.7, 200)
+    sums = mpe_passes.discriminate(shard, truth(), streams, weight, {})
+    assert sums["steps"] == times * sum(step_count(each.observations) for each in examples)
+
+
+def test_noisy_copies_keep_noise_in_pauses_from_being_words():
+    random = np.random.default_rng(0)
+    tests = [list(with_noisy_copy(each, random).versions(STREAMS))[1] for each in speech(30, 1)]
+    inserted = []
+    for examples in (speech(60), [with_noisy_copy(each, random) for each in speech(60)]):
+        model = train_ml(corpus_of(examples), PHONES, WIDTHS, SETTINGS)
+        decoder = decoder_of(model, 0.7, grammar=WordGraph.loop(VOCABULARY))
+        found = (decoder.best(joint(decoder, each.observations)).texts() for each in tests)
+        inserted.append(sum(len(words) > len(each.words) for words, each in zip(found, tests, strict=True)))
+    assert inserted[0] >= 10 and inserted[1] <= 1
+
+
 def test_shards_do_not_change_the_model(tmp_path, monkeypatch):
     monkeypatch.setattr(ml_training, "_LDA_STEPS", 500)  # so that LDA takes a sample, as from a real corpus
     examples = with_gaps(examples_of(truth(), 30))
@@ -163,7 +203,7 @@ def test_shards_do_not_change_the_model(tmp_path, monkeypatch):
 
 def test_awkward_examples_leave_a_sound_model(tmp_path):
     examples = speech(40)
-    for _, observations, _ in examples:
+    for _, observations, *_ in examples:
         observations["video"].values[:, 2] = 0
     heard = examples[0].observations
     examples += [
@@ -184,7 +224,7 @@ def test_awkward_examples_leave_a_sound_model(tmp_path):
 @pytest.mark.parametrize("value", [0.0, 1.5])
 def test_a_constant_stream_is_refused(stream, value):
     examples = speech(6)
-    for _, observations, _ in examples:
+    for _, observations, *_ in examples:
         observations[stream].values[:] = value
     with pytest.raises(UserError, match=f"have {stream} that changes"):
         train_ml(corpus_of(examples), PHONES, WIDTHS, SETTINGS)

@@ -111,7 +111,7 @@ def changed_speech(model, count):
             {name: Observed(undone(values, TRANSFORMS[name]), present) for name, (values, present) in streams.items()},
             compile_graph(WordGraph.sentence(words), LEXICON, model.tree),
         )
-        for _, streams, words in examples_of(model, count)
+        for _, streams, words, _ in examples_of(model, count)
     ]
 
 

@@ -20,7 +20,8 @@ from espnet_ext.errors import UserError
 from espnet_ext.hmm.decoder import Decoder, stream_scores
 from espnet_ext.hmm.features import observe
 from espnet_ext.hmm.graph import compile_graph
-from espnet_ext.hmm.packed import PackedHmm
+from espnet_ext.hmm.packed import Baseline, Fmllr, PackedHmm
+from espnet_ext.hmm.word_graph import WordGraph
 from espnet_ext.media.mux import write_mp4, write_mp4_with_sound
 
 GOLDEN = Path(__file__).parent / "golden/hmm_version_1"
@@ -88,6 +89,32 @@ def test_it_goes_on_with_whichever_stream_a_file_has(transcribe):
     found = [(row["text"], row["streams"]) for row in json.loads(done.out)]
     assert found == [(SAID, streams) for streams in ("both", "audio", "video", "audio")]
     assert "faceless: Going on with the sound alone" in done.err and "silent: Going on with the lips" in done.err
+
+
+def test_a_grammar_gives_no_sentence_for_hiss_or_a_resting_mouth(transcribe, tmp_path):
+    frames = draw_frames(SCRIPT, SPEAKERS["ada"].look, Random(2))
+    hiss = np.random.default_rng(0).normal(0, 0.02, 640 * len(frames)).astype(np.float32)
+    soundfile.write(tmp_path / "hiss.wav", hiss, 16000)
+    write_mp4_with_sound(tmp_path / "still.mp4", frames[:1].repeat(len(frames), axis=0), hiss)
+    write_mp4_with_sound(tmp_path / "mute.mp4", frames[:1].repeat(len(frames), axis=0), 0 * hiss)
+    write_mp4_with_sound(tmp_path / "talking.mp4", frames, hiss)
+    replace(PackedHmm.read(GOLDEN), grammar=WordGraph.sentence(SAID.split())).write(tmp_path / "model")
+    files = [str(tmp_path / name) for name in ("hiss.wav", "still.mp4", "mute.mp4", "talking.mp4")]
+    rows = json.loads(transcribe(*files, "--format", "json", model=tmp_path / "model").out)
+    assert [row["text"] for row in rows] == ["", "", "", SAID]
+
+
+def test_a_baseline_of_other_streams_is_refused(tmp_path):
+    packed, deaf = (
+        PackedHmm.read(GOLDEN),
+        PackedHmm.read(changed(tmp_path / "deaf", ["video"], search=search(audio_weight=0.0))),
+    )
+    description = packed.description.model_copy(
+        update={"fmllr": Fmllr(order="after", first_pass=deaf.description.search)}
+    )
+    replace(packed, description=description, baseline=Baseline(deaf.model, deaf.grammar)).write(tmp_path / "model")
+    with pytest.raises(UserError, match="baseline.safetensors is not the baseline"):
+        load(tmp_path / "model")
 
 
 def test_a_stream_that_is_alone_is_read_with_its_own_search(transcribe, tmp_path):

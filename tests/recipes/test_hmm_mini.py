@@ -8,7 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 import yaml
+from librosa import mel_frequencies
+from scipy.fft import idct
 
 from espnet_ext import load
 from espnet_ext.augment.curriculum import Curriculum, Phase
@@ -66,6 +69,7 @@ def test_the_results_have_both_of_the_papers_tables(expdir):
     adapted = [*(f"fmllr_{model}" for model in models), *(f"{model}_fmllr" for model in models[1:])]
     names = [f"{model}_{streams}" for model in models + adapted for streams in ("a", "v", "av")]
     names += [f"{model}_av_{weights}" for model in ("ml", "mpe_j") for weights in ("tuned", "dynamic")]
+    names += ["fmllr_mpe_j_av_dynamic"]
     assert rate.keys() == {(name, condition) for name in names for condition in ("clean", "babble_7db")}
     assert max(rate[name, "clean"] for name in names) < 25  # guessing gives over 80
     assert rate["ml_v", "babble_7db"] == rate["ml_v", "clean"]
@@ -95,20 +99,57 @@ def test_word_times_are_the_generators(expdir):
 @pytest.mark.parametrize(
     ("streams", "system"), [(None, "mpe_j_av_dynamic"), ("audio", "mpe_j_a"), ("video", "mpe_j_v")]
 )
-def test_a_packed_model_reads_files_as_the_decode_stage_did(expdir, streams, system, tmp_path):
-    packed = expdir / "mpe_j/packed"
-    assert_reads_as_the_recipe(packed, expdir / "data/test", decoded(expdir, system), tmp_path / "out", streams)
-    assert load(packed).model.searches[streams or "both"].model_dump() == rows(expdir)[system, "clean"]["search"]
+def test_a_packed_model_reads_files_as_the_decode_stage_did(copy, streams, system, tmp_path):
+    run_mini(copy, "--systems", "mpe_j_a", "mpe_j_v", "mpe_j_av_dynamic", "--stage", "pack")
+    assert_reads_as_the_recipe(copy / "best", copy / "data/test", decoded(copy, system), tmp_path / "out", streams)
+    assert load(copy / "best").model.searches[streams or "both"].model_dump() == rows(copy)[system, "clean"]["search"]
 
 
-def test_the_best_model_reads_as_its_system_did(expdir, tmp_path):
-    model, search = (expdir / "best").resolve().parent.name, read_json(expdir / "best/model.json")["search"]
+@pytest.mark.parametrize("system", ["fmllr_mpe_j_av", "fmpe_j_fmllr_av"])
+def test_a_packed_model_adapts_to_each_speaker_as_the_adapt_stage_did(copy, system, tmp_path):
+    """Confidences show the transforms, even where the words would be the same without them."""
+    run_mini(copy, "--systems", "mpe_j_a", system, "--stage", "pack")
+    packed, scored = copy / system.replace("fmllr_", "").removesuffix("_av") / "packed", decoded(copy, system)
+
+    def read(data):
+        assert main(["decode", str(data), "--model", str(packed), "-o", str(tmp_path / data.name)]) == 0
+        return read_transcripts(tmp_path / data.name / "text")
+
+    assert read(copy / "data/test") == read_transcripts(scored)
+    assert read_transcripts(scored) != read_transcripts(scored.with_name(scored.name.replace("fmllr_", "")))
+    clips = [replace(each, speaker=each.id) for each in read_folder(copy / "data/test")]
+    write_folder(tmp_path / "apart/strangers", clips)
+    apart, transcriber = read(tmp_path / "apart/strangers"), load(packed)
+    assert apart != read_transcripts(scored)
+    assert all(transcriber.transcribe(each.video).text == apart[each.id].text for each in clips[:2])
+
+
+def test_the_best_model_adapts_and_reads_as_its_system_did(expdir, tmp_path):
+    model, description = (expdir / "best").resolve().parent.name, read_json(expdir / "best/model.json")
+    prefix = f"fmllr_{model}_av" if description["fmllr"]["order"] == "before" else f"{model}_fmllr_av"
     system = next(
         name
         for (name, condition), row in rows(expdir).items()
-        if name.startswith(f"{model}_av") and (condition, row["search"]) == ("clean", search)
+        if name.startswith(prefix) and (condition, row["search"]) == ("clean", description["search"])
     )
     assert_reads_as_the_recipe(expdir / "best", expdir / "data/test", decoded(expdir, system), tmp_path / "out")
+
+
+def test_training_hears_its_own_noise_and_never_the_tests(copy, tmp_path):
+    for part, hertz in (("train", 3000), ("dev", 500), ("test", 500)):
+        (tmp_path / "noise" / part).mkdir(parents=True)
+        soundfile.write(tmp_path / "noise" / part / "tone.wav", np.sin(np.arange(16000) * hertz * np.pi / 8000), 16000)
+    copies = "--noisy_copies '[{streams: audio, audio_kinds: noise, snr_db: -20}]'"
+    words = ["--asr_args", copies, "--stage", "features", "--stop_stage", "features"]
+    with pytest.raises(UserError, match="--train_noise"):
+        run_mini(copy, *words)
+    run_mini(copy, *words, "--train_noise", tmp_path / "noise")
+    example = observing.read_examples(copy / "features/1.safetensors")[0]
+    (noisy,) = example.copies
+    # The tone holds its own band still, and leaves the others to the speech.
+    bands_hz = mel_frequencies(42, fmax=8000)[1:-1]
+    steadiest = idct(noisy["audio"].values[2:-2], n=40, norm="ortho").std(axis=0).argmin()
+    assert list(noisy) == ["audio"] and bands_hz[steadiest] == pytest.approx(3000, rel=0.15)
 
 
 def test_a_second_run_redoes_nothing(copy, corpus):
@@ -136,6 +177,7 @@ def test_unreachable_videos_leave_the_audio_visual_model(copy, corpus, monkeypat
         (["--asr_args", "--fmpe.audio.iterations 1"], set()),
         (["--grammar", "bigram"], {"decode"}),
         (["--asr_args", "--ml.iterations 4"], {"ml", "align", "parts", "mpe_j", "weigh", "decode"}),
+        (["--asr_args", "--noisy_copies []"], {"features", "ml", "align", "parts", "mpe_j", "weigh", "decode"}),
         (["--asr_args", "--features.dct_side 5"], {"features", "ml", "align", "parts", "mpe_j", "weigh", "decode"}),
     ],
 )

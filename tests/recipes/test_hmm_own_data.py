@@ -1,6 +1,7 @@
 """The HMM on data of one stream, from `avsr new` to `avsr transcribe`."""
 
 from dataclasses import replace
+from itertools import product
 from random import Random
 
 import pytest
@@ -60,7 +61,7 @@ def test_chinese_sound_without_a_lexicon(tmp_path, capsys):
     exp = run_new_recipe(tmp_path)
     assert list(read_table(exp / "aligned/failures.txt")) == ["dev01"]
     assert "玻" not in (exp / "best/grammar.txt").read_text()
-    assert rows(exp).keys() == {("ml_a", "clean"), ("ml_a", "babble_7db")}
+    assert rows(exp).keys() == set(product(("ml_a", "fmllr_ml_a"), ("clean", "babble_7db")))
     references, found = read_table(tmp_path / "test/text"), read_table(exp / "decode/test/clean/ml_a.1.txt")
     assert sum(f"{found[key]}。" == text for key, text in references.items()) >= 5
     spoken = {key: text.removesuffix("。") for key, text in references.items()}

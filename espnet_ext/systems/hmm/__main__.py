@@ -22,7 +22,12 @@ STAGES: list[Stage[Experiment]] = [
     preparation.data_stage(),
     cropping.crop_stage("face tracking, lip crops with their sound, and a contact sheet"),
     Stage(3, "words", "the lexicon and the grammars", words.prepare_words),
-    Stage(4, "features", "MFCCs and the lips' DCT, for the training clips", observing.extract_features),
+    Stage(
+        4,
+        "features",
+        "MFCCs and the lips' DCT, for the training clips and their noisy copies",
+        observing.extract_features,
+    ),
     Stage(5, "distort", "a seeded manifest for each held-out set and condition", distorting.write_manifests),
     Stage(6, "ml", "the baseline: a flat start, LDA, MLLT, the tree and the mixtures", training.train_baseline),
     Stage(7, "align", "word times for every labelled set", aligning.align_sets),
@@ -77,7 +82,9 @@ def _plan(recipe: Recipe) -> Iterator[str]:
 
 
 def _check_configs(experiment: Experiment) -> None:
-    _ = experiment.settings, experiment.decode_settings
+    _ = experiment.decode_settings
+    for distortion in experiment.settings.noisy_copies:
+        distortion.check_noise(experiment.recipe.train_noise is not None)
 
 
 def run(argv: Sequence[str]) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from espnet_ext.datadir.folder import write_folder
+from espnet_ext.datadir.groups import even_groups
 from espnet_ext.datadir.picture_kind import write_picture_kind
 from espnet_ext.datadir.set_names import DEV
 from espnet_ext.datadir.tables import format_row, write_table
@@ -20,7 +21,7 @@ from espnet_ext.hmm.storage import read_model
 from espnet_ext.pipeline.fingerprint import content
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.systems.hmm.experiment import Experiment
-from espnet_ext.systems.hmm.observing import SHARD_FRAMES, Observer, even_groups
+from espnet_ext.systems.hmm.observing import SHARD_FRAMES, Observer
 from espnet_ext.systems.hmm.systems import BASELINE
 from espnet_ext.systems.hmm.training import current_models
 from espnet_ext.systems.hmm.words import LEXICON, lexicon_for_aligning, words_of

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from espnet_ext.augment.corruption import Corruption
+from espnet_ext.datadir.groups import even_groups
 from espnet_ext.datadir.set_names import DEV
+from espnet_ext.hmm.adaptation import LONGEST_ADAPTED_S
 from espnet_ext.hmm.decoder import SearchSettings
 from espnet_ext.media.clock import FPS
 from espnet_ext.pipeline.fingerprint import content, fingerprint
 from espnet_ext.systems.hmm.decoding_jobs import Files
 from espnet_ext.systems.hmm.experiment import Experiment
-from espnet_ext.systems.hmm.observing import even_groups
 from espnet_ext.systems.hmm.systems import BASELINE, System
 from espnet_ext.systems.hmm.training import current_models
 from espnet_ext.systems.hmm.weighing import current_estimators
@@ -33,7 +34,6 @@ from espnet_ext.systems.shared.shards import Input
 
 _METHOD = 1  # raise it with any change to what the inner loop finds
 _SHARD_FRAMES = 6 * 60 * FPS
-_ADAPTED_FRAMES = 30 * 60 * FPS  # a speaker with more is adapted in parts, which bounds a job's memory
 
 
 def _key_of(corruption: Corruption) -> str:
@@ -75,6 +75,10 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
     @cached_property
     def adaptation(self) -> "Adaptation":
         return Adaptation(self)
+
+    def stage_with(self, system: str) -> "Evaluation":
+        """The one that decodes it."""
+        return self if self.named[system].adaptation == "none" else self.adaptation
 
     def check(self, name: str) -> None:
         self.record(name)
@@ -120,7 +124,7 @@ class Evaluation(evaluation.Evaluation[Experiment, SearchSettings]):
         by_speaker: dict[str, dict[str, int]] = defaultdict(dict)
         for clip, speaker in speakers.items():
             by_speaker[speaker][clip] = counts[clip]
-        parts = {part[0]: part for own in by_speaker.values() for part in even_groups(own, _ADAPTED_FRAMES)}
+        parts = {part[0]: part for own in by_speaker.values() for part in even_groups(own, LONGEST_ADAPTED_S * FPS)}
         sizes = {first: sum(map(counts.__getitem__, part)) for first, part in parts.items()}
         return [[parts[first] for first in group] for group in even_groups(sizes, _SHARD_FRAMES)]
 

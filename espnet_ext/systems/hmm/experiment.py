@@ -6,14 +6,18 @@ from typing import Any
 
 from espnet_ext.config import merged, parse_settings, parse_yaml, read_yaml
 from espnet_ext.errors import UserError
-from espnet_ext.files import read_json
+from espnet_ext.files import read_json, write_json
 from espnet_ext.hmm.features import Stream
 from espnet_ext.hmm.settings import TrainSettings
 from espnet_ext.pipeline.jobs import Kind, Needs
 from espnet_ext.systems.hmm.recipe import DecodeSettings, Recipe
-from espnet_ext.systems.hmm.systems import BASELINE, System
+from espnet_ext.systems.hmm.systems import ALL_SYSTEMS, BASELINE, VERSION_1_SYSTEMS, System
 from espnet_ext.systems.shared.conditions import ConditionsExperiment
 from espnet_ext.systems.shared.experiment import made_by
+from espnet_ext.versions import check_version
+
+FORMAT_VERSION = 2
+_VERSION_FILE = "hmm.json"
 
 
 def _overrides(words: list[str]) -> dict[str, Any]:
@@ -39,8 +43,26 @@ class Experiment(ConditionsExperiment[Recipe]):
         return Needs("crop" if kind == "crop" else "decode")
 
     @cached_property
+    def _was_version_1(self) -> bool:
+        """Version 1 has a baseline, and no record of its version."""
+        if not (path := self.folder / _VERSION_FILE).exists():
+            return self.weights(BASELINE).exists()
+        check_version(path, read_json(path).get("format_version"), FORMAT_VERSION)
+        return False
+
+    @property
+    def is_version_1(self) -> bool:
+        """Such a folder keeps its results, with clean training and unadapted packed models, until it gets copies."""
+        return self._was_version_1 and not self.settings.noisy_copies
+
+    def record_version(self) -> None:
+        if not self.is_version_1:
+            write_json(self.folder / _VERSION_FILE, {"format_version": FORMAT_VERSION})
+
+    @cached_property
     def settings(self) -> TrainSettings:
-        given = merged(merged(TrainSettings().model_dump(), self.recipe.training_config()), _overrides(self.asr_args))
+        defaults = TrainSettings(noisy_copies=()) if self._was_version_1 else TrainSettings()
+        given = merged(merged(defaults.model_dump(), self.recipe.training_config()), _overrides(self.asr_args))
         return parse_settings(TrainSettings, given, f"{self.recipe.asr_config}{' or --asr_args' * bool(self.asr_args)}")
 
     @cached_property
@@ -68,7 +90,8 @@ class Experiment(ConditionsExperiment[Recipe]):
     def systems(self) -> list[System]:
         """The recipe's that these streams allow, with each grammar."""
         streams = tuple(self.widths)
-        usable = [each for each in map(System.parse, self.recipe.systems) if each.can_use(streams)]
+        names = VERSION_1_SYSTEMS if self.is_version_1 and self.recipe.systems == ALL_SYSTEMS else self.recipe.systems
+        usable = [each for each in map(System.parse, names) if each.can_use(streams)]
         if not usable:
             raise UserError(
                 f"Only {streams[0]} is modelled, which none of the systems reads alone. Add ml_{streams[0][0]}."

@@ -1,14 +1,19 @@
-"""Stage 4: the training clips' observations, in shards. Held-out clips are observed as they are decoded."""
+"""Stage 4: the training clips and their noisy copies, observed in shards. Held-out clips wait for decoding."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+from zlib import crc32
+
+import numpy as np
 
 from espnet_ext.augment.corruption import Corruption, corrupt_audio, corrupt_video
+from espnet_ext.augment.distortion import Distortion
 from espnet_ext.augment.sources import NoiseFolder, Part, Sources
 from espnet_ext.augment.stored_clips import StoredClips
+from espnet_ext.datadir.groups import even_groups
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError, name_some
 from espnet_ext.files import read_json, write_json
@@ -21,6 +26,7 @@ from espnet_ext.pipeline.fingerprint import fingerprint
 from espnet_ext.pipeline.jobs import Job
 from espnet_ext.systems.hmm.experiment import Experiment
 from espnet_ext.systems.hmm.words import TRAINING_TEXT, check_words_are_current
+from espnet_ext.systems.shared.conditions import training_noise_digest
 from espnet_ext.systems.shared.cropping import open_crops
 from espnet_ext.systems.shared.experiment import made_by
 
@@ -51,60 +57,78 @@ class Observer:
             return f"The clip is longer than {LONGEST_S} s. Cut it into sentences."
         return self.store.rejected.get(clip)
 
-    def observe(self, clip: str, corruptions: Sequence[Corruption] = ()) -> Observations:
+    def observe(
+        self, clip: str, corruptions: Sequence[Corruption] = (), among: Collection[Stream] = STREAMS
+    ) -> Observations:
         samples = frames = face_found = None
         if self.problem(clip):
             return {}
-        if "audio" in self._streams:
+        if "audio" in self._streams and "audio" in among:
             samples = corrupt_audio(self._clips.samples(clip), corruptions, self.sources)
-        if "video" in self._streams and self.store.has_lips(clip):
+        if "video" in self._streams and "video" in among and self.store.has_lips(clip):
             lips = self._clips.lips(clip)
             frames, face_found = corrupt_video(lips.frames, corruptions, self.sources), lips.face_found
         return observe(samples, frames, face_found, self._settings)
 
 
-def observe_job(crops: str, texts: dict[str, str], settings: dict[str, Any], streams: list[Stream], shard: str) -> None:
-    observer, arrays, widths = Observer(crops, list(texts), FeatureSettings(**settings), streams), Arrays(), {}
+def _noisy_copy(observer: Observer, clip: str, number: int, distortion: Distortion) -> Observations:
+    """The streams that are distorted. There are none if the set has no other clip with sound to make babble of."""
+    random = np.random.default_rng([number, crc32(clip.encode())])
+    try:
+        corruptions = distortion.draw(clip, observer.store.frame_counts[clip], observer.sources, random)
+        return observer.observe(clip, corruptions, {each.stream for each in corruptions})
+    except UserError as error:
+        if observer.sources.noise:
+            raise
+        log.warning("%s has no noisy copy. %s", clip, error)
+        return {}
+
+
+def observe_job(
+    crops: str,
+    texts: dict[str, str],
+    settings: dict[str, Any],
+    streams: list[Stream],
+    shard: str,
+    copies: Sequence[dict[str, Any]] = (),
+    noise: str | None = None,
+) -> None:
+    observer = Observer(crops, list(texts), FeatureSettings(**settings), streams, (noise, "train") if noise else None)
+    arrays, widths, distortions = Arrays(), {}, [Distortion(**each) for each in copies]
     clips: Counter[str] = Counter()
     for clip in texts:
-        for stream, observed in observer.observe(clip).items():
+        for stream, observed in (clean := observer.observe(clip)).items():
             arrays |= named(f"{clip}.{stream}", observed)
             widths[stream] = observed.values.shape[1]
             clips[stream] += 1
+        for number, distortion in enumerate(distortions, 1):
+            for stream, observed in _noisy_copy(observer, clip, number, distortion).items():
+                if stream in clean:
+                    arrays |= named(f"{clip} {number}.{stream}", observed)  # an id has no space
     write_arrays(Path(shard), arrays, texts)
     write_json(Path(shard).with_suffix(".json"), {"widths": widths, "clips": clips})
 
 
 def read_examples(shard: Path) -> list[Example]:
     arrays, texts = read_arrays(shard)
+    found: dict[str, dict[int, Observations]] = {clip: defaultdict(dict) for clip in texts}  # 0 is the clean clip
+    for name in sorted(name.removesuffix(".values") for name in arrays if name.endswith(".values")):
+        version, _, stream = name.rpartition(".")
+        clip, _, number = version.partition(" ")
+        found[clip][int(number or 0)][cast(Stream, stream)] = unnamed(Observed, name, arrays)
     return [
-        Example(
-            clip,
-            {
-                each: unnamed(Observed, f"{clip}.{each}", arrays)
-                for each in STREAMS
-                if f"{clip}.{each}.values" in arrays
-            },
-            tuple(text.split()),
-        )
+        Example(clip, found[clip].pop(0, {}), tuple(text.split()), tuple(found[clip].values()))
         for clip, text in texts.items()
     ]
-
-
-def even_groups(frame_counts: dict[str, int], most_frames: int) -> list[list[str]]:
-    """In order, as few as have about ``most_frames`` each."""
-    total, done = sum(frame_counts.values()), 0
-    groups: list[list[str]] = [[] for _ in range(max(1, -(-total // most_frames)))]
-    for key, count in frame_counts.items():
-        groups[min(done * len(groups) // max(total, 1), len(groups) - 1)].append(key)
-        done += count
-    return list(filter(None, groups))
 
 
 def _plan(experiment: Experiment) -> list[Job]:
     check_words_are_current(experiment)
     texts, jobs = read_table(made_by("words", experiment.words / TRAINING_TEXT)), list[Job]()
     settings, streams = experiment.settings.features.model_dump(mode="json"), experiment.recipe.streams
+    copies = [each.model_dump(mode="json") for each in experiment.settings.noisy_copies]
+    noise = experiment.recipe.train_noise if copies else None
+    noise_digests = [training_noise_digest(experiment.recipe)] if noise else []
     for name in experiment.training_sets:
         ids = [each.id for each in experiment.utterances(name)]
         observer = Observer(experiment.crops(name), ids, experiment.settings.features, streams)
@@ -114,12 +138,13 @@ def _plan(experiment: Experiment) -> list[Job]:
         for group in even_groups({key: counts[key] for key in ids if key in counts}, SHARD_FRAMES):
             shard = experiment.features / f"{len(jobs) + 1}.safetensors"
             work = {"texts": {key: texts[key] for key in group}, "settings": settings, "streams": streams}
+            work |= {"copies": copies} if copies else {}
             jobs.append(
                 Job(
                     f"features/{shard.stem}",
                     f"{__name__}:observe_job",
-                    work | {"crops": experiment.crops(name), "shard": shard},
-                    depends_on=[FORMAT_VERSION, work, experiment.crops_digest(name)],
+                    work | {"crops": experiment.crops(name), "shard": shard} | ({"noise": noise} if noise else {}),
+                    depends_on=[FORMAT_VERSION, work, experiment.crops_digest(name), *noise_digests],
                     outputs=[shard, shard.with_suffix(".json")],
                 )
             )
@@ -131,12 +156,15 @@ def current_shards(experiment: Experiment) -> tuple[list[Path], str]:
     jobs = _plan(experiment)
     digest = fingerprint([job.depends_on for job in jobs])
     if read_json(made_by("features", experiment.features / "summary.json"))["digest"] != digest:
-        raise UserError("The features are not those of today's clips, words and settings. Run --stage features.")
+        raise UserError("The features are not those of today's clips, words, noise and settings. Run --stage features.")
     return [job.outputs[0] for job in jobs], digest
 
 
 def extract_features(experiment: Experiment) -> None:
     jobs, summary = _plan(experiment), experiment.features / "summary.json"
+    experiment.record_version()
+    if experiment.is_version_1:
+        log.info("  this folder was trained without noisy copies, and stays so unless the config has noisy_copies")
     for path in set(experiment.features.glob("[!.]*")) - {path for job in jobs for path in job.outputs}:
         path.unlink()
     experiment.jobs.run(jobs, experiment.needs("decode"))

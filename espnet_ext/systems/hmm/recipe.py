@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.augment.distortion import Distortion
 from espnet_ext.config import Settings, once_each
+from espnet_ext.hmm.adaptation import AdaptationSettings
 from espnet_ext.hmm.features import STREAMS, Stream
 from espnet_ext.hmm.grammars import is_builtin
 from espnet_ext.systems.hmm.systems import ALL_SYSTEMS, System
@@ -85,11 +86,6 @@ _TRAINING_DISTORTIONS = (
     Distortion(mu=(20, 100), streams="audio", audio_kinds=("babble", "drop"), snr_db=(10, 5, 0, -5)),
     Distortion(mu=(20, 100), streams="video", video_kinds=("noise", "blur", "occlusion", "drop")),
 )
-
-
-class AdaptationSettings(Settings):
-    passes: int = Field(default=4, ge=1, le=20)  # of decoding and estimating, with the baseline
-    silence_weight: Share = 1.0
 
 
 class DecodeSettings(Settings):

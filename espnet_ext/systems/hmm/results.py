@@ -103,8 +103,7 @@ class Results(results.Results[Evaluation]):
         return [each.name for each in rivals(self.evaluation.named[system])]
 
     def details(self, name: str, condition: str, system: str) -> Row:
-        own = self.evaluation if self.evaluation.named[system].adaptation == "none" else self.evaluation.adaptation
-        return {"search": own.record(name).searches[f"{system} {condition}"]}
+        return {"search": self.evaluation.stage_with(system).record(name).searches[f"{system} {condition}"]}
 
     def tables(self, name: str, rows: list[Row]) -> list[str]:
         lines = [_ORDERS_TOLD, ""] if self.evaluation.adapts else []

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple, Self
 
+from espnet_ext.hmm.adaptation import Order
 from espnet_ext.hmm.features import STREAMS, Stream
 from espnet_ext.hmm.mpe_training import Criterion
 
@@ -18,14 +19,13 @@ PARTS = {method + way: parts for method in METHODS for way, parts in _WAYS.items
 MODELS = (BASELINE, *PARTS)
 FIXED_READINGS = ("a", "v", "av")
 READINGS = (*FIXED_READINGS, "av_tuned", "av_dynamic")
-Adaptation = Literal["none", "before", "after"]
+Adaptation = Literal["none"] | Order
 _NAME = re.compile(rf"(fmllr_)?({'|'.join(MODELS)})(_fmllr)?_({'|'.join(READINGS)})")
 
 
 class System(NamedTuple):
     model: str
     reading: str
-    # "before": with the baseline's transforms, the paper's second way. "after": with the model's own, its first.
     adaptation: Adaptation = "none"
     grammar: str = ""  # empty for the recipe's first
 
@@ -56,7 +56,7 @@ class System(NamedTuple):
 
 
 _ADAPTATIONS: tuple[Adaptation, ...] = ("none", "after", "before")
-ALL_SYSTEMS = (
+VERSION_1_SYSTEMS = (
     *(
         System(model, reading, adaptation).name
         for adaptation in _ADAPTATIONS
@@ -66,3 +66,4 @@ ALL_SYSTEMS = (
     ),
     *(System(model, reading).name for model in (BASELINE, "mpe_j") for reading in ("av_tuned", "av_dynamic")),
 )
+ALL_SYSTEMS = (*VERSION_1_SYSTEMS, "fmllr_mpe_j_av_dynamic")

@@ -1,7 +1,7 @@
 unit: word
 lexicon: lexicon.txt
 grammars:
-  loop: {source: loop, penalties: [-40, -20, 0, 30, 70, 130]}
+  loop: {source: loop, penalties: [-45, -30, -15, 0, 40]}
   # Every sentence has six words, so a penalty would change nothing.
   grammar: {source: sentences.jsgf, penalties: [0]}
 asr_config: train.yaml
