@@ -23,7 +23,7 @@ def main() -> None:
             rates = {cell["model"]: float(cell["wer"]) for cell in cells if cell["column"] == column}
             colour = {"A": "#e69f00", "V": "#56b4e9", "AV": "#555555"}[column.split()[-1]]
             axes.bar_label(axes.barh(list(rates), list(rates.values()), color=colour), fmt="%.2f", padding=2)
-            axes.set(xlim=(0, 90), xticks=[], ylim=(6.6, -0.6))
+            axes.set(xlim=(0, 1.4 * max(float(cell["wer"]) for cell in cells)), xticks=[], ylim=(6.6, -0.6))
             axes.set_title(column, loc="left", size=10)
             axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.savefig(FIGURES / "grid_hmm1.png", dpi=90)

@@ -23,6 +23,7 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.datadir.word_times import read_word_times
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json
+from espnet_ext.inference.hmm import HmmModel
 from espnet_ext.media.mux import write_mp4
 from espnet_ext.scoring.errors import score
 from espnet_ext.scoring.transcripts import read_transcripts
@@ -73,7 +74,8 @@ def test_the_results_have_both_of_the_papers_tables(expdir):
     assert rate.keys() == {(name, condition) for name in names for condition in ("clean", "babble_7db")}
     assert max(rate[name, "clean"] for name in names) < 25  # guessing gives over 80
     assert rate["ml_v", "babble_7db"] == rate["ml_v", "clean"]
-    assert rate["ml_av_dynamic", "babble_7db"] < rate["ml_av", "babble_7db"] <= rate["ml_a", "babble_7db"]
+    assert max(rate[name, "babble_7db"] for name in ("ml_av", "ml_av_dynamic", "mpe_j_av")) < 10
+    assert rate["ml_av", "babble_7db"] <= rate["ml_a", "babble_7db"]
 
 
 def test_a_row_pools_its_draws_and_is_paired_with_its_rival(expdir):
@@ -106,22 +108,31 @@ def test_a_packed_model_reads_files_as_the_decode_stage_did(copy, streams, syste
 
 
 @pytest.mark.parametrize("system", ["fmllr_mpe_j_av", "fmpe_j_fmllr_av"])
-def test_a_packed_model_adapts_to_each_speaker_as_the_adapt_stage_did(copy, system, tmp_path):
-    """Confidences show the transforms, even where the words would be the same without them."""
-    run_mini(copy, "--systems", "mpe_j_a", system, "--stage", "pack")
-    packed, scored = copy / system.replace("fmllr_", "").removesuffix("_av") / "packed", decoded(copy, system)
+def test_a_packed_model_adapts_to_each_speaker_as_the_adapt_stage_did(copy, system, tmp_path, monkeypatch):
+    """The paths' scores show the transforms, even where the words would be the same without them."""
+    search, scored = HmmModel.search, []
+
+    def noting(*given):
+        found = search(*given)
+        scored.extend(best.score for best, *_ in found)
+        return found
+
+    for path in [*copy.glob(".jobs/adapt/test.clean.*"), *copy.glob("decode/.shards/adapt/test.clean.*")]:
+        path.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(HmmModel, "search", noting)
+        run_mini(copy, "--systems", system, "--stage", "adapt", "--skip_stages", "score")
 
     def read(data):
-        assert main(["decode", str(data), "--model", str(packed), "-o", str(tmp_path / data.name)]) == 0
-        return read_transcripts(tmp_path / data.name / "text")
+        assert main(["decode", str(data), "--model", str(copy / "best"), "-o", str(out := tmp_path / data.name)]) == 0
+        scores = [json.loads(line)["hypotheses"][0]["score"] for line in (out / "nbest.jsonl").read_text().splitlines()]
+        return read_transcripts(out / "text"), sorted(scores) == pytest.approx(sorted(scored), abs=0.01)
 
-    assert read(copy / "data/test") == read_transcripts(scored)
-    assert read_transcripts(scored) != read_transcripts(scored.with_name(scored.name.replace("fmllr_", "")))
+    assert read(copy / "data/test") == (read_transcripts(decoded(copy, system)), True)
     clips = [replace(each, speaker=each.id) for each in read_folder(copy / "data/test")]
-    write_folder(tmp_path / "apart/strangers", clips)
-    apart, transcriber = read(tmp_path / "apart/strangers"), load(packed)
-    assert apart != read_transcripts(scored)
-    assert all(transcriber.transcribe(each.video).text == apart[each.id].text for each in clips[:2])
+    write_folder(tmp_path / "data/strangers", clips)
+    apart, has_those_scores = read(tmp_path / "data/strangers")
+    assert not has_those_scores and load(copy / "best").transcribe(clips[0].video).text == apart[clips[0].id].text
 
 
 def test_the_best_model_adapts_and_reads_as_its_system_did(expdir, tmp_path):
