@@ -12,7 +12,7 @@ _FEWEST_STEPS = RATE // 2  # a shorter clip may be one steady vowel
 _BANDS = 8
 _SHORTEST_SYLLABLE, _LONGEST_SYLLABLE = 11, 61  # steps
 _JITTER = (0.1, 0.5)  # in log energy: a hum has none, and that of clean speech is no noise
-_LEAST_RISE = 0.92  # in jitters. Hiss of any colour gives 0.5 to 0.85, and speech at an SNR of 0 dB over 1.3.
+_LEAST_RISE = 0.92  # in jitters. Violet to brown noise gives 0.5 to 0.87, and GRID at an SNR of 0 dB over 1.1.
 _DIRECTIONS = 3  # of the lips' features: those in which the states differ most, and sensor noise counts least
 _LEAST_MOVEMENT = 0.1  # as a share of the states' variance. Talking gives about 1, and a resting mouth 0.03.
 
@@ -20,7 +20,7 @@ _LEAST_MOVEMENT = 0.1  # as a share of the states' variance. Talking gives about
 def syllabic_rise(audio: Observed) -> float:
     """How far the liveliest band rises and falls again within a syllable, against its jitter from step to step.
 
-    That depends on neither the level nor the colour of a noise, and a fade or a change of level adds little.
+    That hardly depends on the level or the colour of a noise, and a fade or a change of level adds little.
     """
     bands = idct(audio.values, n=MEL_BANDS, norm="ortho").reshape(len(audio.values), _BANDS, -1).mean(axis=2)
     jitter = np.diff(bands, axis=0).std(axis=0).clip(*_JITTER)
