@@ -137,7 +137,11 @@ def _plan(experiment: Experiment) -> list[Job]:
             log.warning("  longer than %d s, and left out: %s", LONGEST_S, name_some(long))
         for group in even_groups({key: counts[key] for key in ids if key in counts}, SHARD_FRAMES):
             shard = experiment.features / f"{len(jobs) + 1}.safetensors"
-            work = {"texts": {key: texts[key] for key in group}, "settings": settings, "streams": streams}
+            work: dict[str, Any] = {
+                "texts": {key: texts[key] for key in group},
+                "settings": settings,
+                "streams": streams,
+            }
             work |= {"copies": copies} if copies else {}
             jobs.append(
                 Job(
