@@ -32,6 +32,7 @@ CONFIG = {
     "use_tensorboard": False,
 }
 LIPS = {"trained": ["lips"], "video_encoder": str(AV_HUBERT)}
+DUAL_LIPS = LIPS | {"trained": ["lips", "video_encoder"], "dual_use": True}
 
 
 def write_start(folder):

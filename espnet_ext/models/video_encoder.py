@@ -1,25 +1,23 @@
-"""The encoder of a lip reader or of AV-HuBERT, frozen, as the source of Whisper's video features."""
+"""The encoder of a lip reader or of AV-HuBERT, as the source of Whisper's video features."""
 
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from espnet_ext.lips.clip import Lips
 from espnet_ext.lips.view import View
 from espnet_ext.models.av_recogniser import AVRecogniser
 from espnet_ext.models.lip_reader import LipReader
 from espnet_ext.models.streams import Streams, pad_batch, prepare
+from espnet_ext.nets.augmentation import Augmentation, draw_jittered_frames
 from espnet_ext.nets.avhubert.encoder import VIDEO
 
 
 class VideoEncoder(nn.Module):
-    """A clip's features are (frames, width), without the frames that show no face.
-
-    Gated attention gives video no positions, so to leave a frame out is to mask it.
-    """
+    """A clip's features are (frames at the encoder's own rate, width). One that shows no face has no frames."""
 
     def __init__(self, reader: LipReader, view: View, architecture: dict[str, Any]) -> None:
         super().__init__()
@@ -29,15 +27,28 @@ class VideoEncoder(nn.Module):
         self.width: int = (reader.postencoder or reader.encoder).output_size()
         self.eval()
 
+    @property
+    def learns(self) -> bool:
+        return any(parameter.requires_grad for parameter in self.parameters())
+
+    def augment(self, augmentation: Augmentation) -> None:
+        self.reader.clip_input.augmentation = augmentation
+
     def train(self, mode: bool = True) -> Self:
-        """It stays in evaluation mode, or its batch norms would go on learning."""
-        return super().train(False)
+        """Frozen and without augmentation it stays in evaluation mode, so that its output can be cached.
+
+        Its batch norms always do: it may read one clip at a time, whose statistics are not those of decoding.
+        """
+        super().train(mode and (self.learns or self.reader.clip_input.augmentation != Augmentation()))
+        for module in self.modules():
+            if isinstance(module, _BatchNorm):
+                module.eval()
+        return self
 
     @property
     def _device(self) -> torch.device:
         return next(self.parameters()).device
 
-    @torch.no_grad()
     def forward(
         self,
         video: torch.Tensor | None,
@@ -51,13 +62,18 @@ class VideoEncoder(nn.Module):
         rows = shown.any(dim=1).nonzero()[:, 0].tolist()
         if video is None or mean_picture is None or not rows:
             return features
-        # ESPnet's encoders let a batch's padding into their convolutions, so they take one clip at a time.
-        for group in [rows] if isinstance(self.reader, AVRecogniser) else [[row] for row in rows]:
-            longest = int(lengths[group].max())
+        augmentation = self.reader.clip_input.augmentation
+        if self.training and augmentation.time_jitter_frames:
+            jittered = draw_jittered_frames(lengths, video.size(1), augmentation)
+            video = video[torch.arange(len(video), device=video.device)[:, None], jittered]
+        # ESPnet's encoders let a batch's padding into their convolutions, so they take clips of one length at a time.
+        frames = lengths.tolist()
+        by_length = [[row for row in rows if frames[row] == length] for length in sorted({frames[row] for row in rows})]
+        for group in [rows] if isinstance(self.reader, AVRecogniser) else by_length:
+            longest = max(frames[row] for row in group)
             encoded = self._encode(video[group, :longest], mean_picture[group], shown[group, :longest], lengths[group])
-            kept = functional.interpolate(shown[group, None, :longest].float(), encoded.size(1))[:, 0].bool()
-            for row, frames, mask in zip(group, encoded, kept, strict=True):
-                features[row] = frames[mask]
+            for row, each in zip(group, encoded, strict=True):
+                features[row] = each[: len(each) * frames[row] // longest]
         return features
 
     def _encode(
@@ -71,6 +87,7 @@ class VideoEncoder(nn.Module):
         present = shown[..., None] & (torch.arange(2, device=shown.device) == VIDEO)
         return reader.encoder(reader.encoder.fuse(unheard, seen, present), lengths)[0]
 
+    @torch.no_grad()
     def read(self, lips: Lips | None) -> torch.Tensor:
         """From stored crops."""
         if lips is None or not lips.face_found.any():

@@ -1,4 +1,4 @@
-"""The ESPnet model that trains Whisper, its gated attention over lips, or its slide encoder."""
+"""The ESPnet model that trains Whisper, its use of the lips, or its slide encoder."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,6 +15,8 @@ from espnet_ext.media.clock import SAMPLES_PER_FRAME
 from espnet_ext.models.av_recogniser import ModalityDropout
 from espnet_ext.models.frozen_outputs import FrozenOutputs
 from espnet_ext.models.whisper_parts import LIPS, LipsBranch, WhisperParts, padded
+from espnet_ext.nets.augmentation import Augmentation
+from espnet_ext.nets.avhubert.encoder import VIDEO
 from espnet_ext.nets.whisper.attention import Memory
 
 NO_TARGET = -1
@@ -22,6 +24,7 @@ NO_TARGET = -1
 
 class WhisperModelSettings(Settings):
     modality_dropout: ModalityDropout = ModalityDropout(audio=0, video=0)
+    video_augmentation: Augmentation = Augmentation()
     lsm_weight: float = Field(0.0, ge=0, lt=1)
     cpu_bfloat16: bool = False  # mixed precision on a CPU that has the instructions; use_amp is for GPUs
 
@@ -123,6 +126,8 @@ class WhisperModel(AbsESPnetModel):
                 stats = {"acc": (logits.detach().max(dim=1).indices == wanted).float().mean()}
         if gates := [gate.detach() for name, gate in decoder.named_parameters() if name.endswith("attn_gate")]:
             stats["gate"] = torch.cat(gates).tanh().abs().mean()
+        if self.parts.lips and self.parts.lips.encoder_gate is not None:
+            stats["encoder_gate"] = self.parts.lips.encoder_gate.detach().abs().mean()
         return force_gatherable((loss, stats | {"loss": loss.detach()}, counted.sum()), loss.device)
 
     def _frozen_hidden(self, inputs: _Inputs, lengths: torch.Tensor, keys: Sequence[Keys]) -> torch.Tensor:
@@ -135,33 +140,36 @@ class WhisperModel(AbsESPnetModel):
 
     def _hidden(self, inputs: _Inputs, keys: Sequence[Keys], may_drop: bool) -> torch.Tensor:
         """The decoder's output, (batch, tokens, width)."""
-        audio, lips = self._hear(inputs, keys), self.parts.lips
+        decoder, lips = self.parts.whisper.decoder, self.parts.lips
         if lips is None:
-            return self.parts.whisper.decoder.hidden(inputs.text, audio)
+            return decoder.hidden(inputs.text, self._hear(inputs, keys))
         features = self._see(lips, inputs, keys)
+        heard = [True] * len(features)
         if may_drop:
             shares, draws = self.settings.modality_dropout, torch.rand(len(features)).tolist()
-            # As in mWhisper-Flamingo, dropped audio is zeros after the encoder. A clip with no face keeps its sound.
+            # A clip with no face keeps its sound.
             heard = [draw >= shares.audio or not len(seen) for draw, seen in zip(draws, features, strict=True)]
-            audio = Memory(audio.values * audio.values.new_tensor(heard)[:, None, None], audio.mask)
             features = [
                 seen[:0] if draw >= 1 - shares.video else seen for draw, seen in zip(draws, features, strict=True)
             ]
-        return self.parts.whisper.decoder.hidden(inputs.text, audio, {LIPS: lips(features)})
+        memory, added = lips(features, _unpadded(inputs.present[..., VIDEO] | lips.blank, inputs.frames))
+        audio = self._hear(inputs, keys, added)
+        if not all(heard):  # as in mWhisper-Flamingo, dropped audio is zeros after the encoder
+            audio = Memory(audio.values * audio.values.new_tensor(heard)[:, None, None], audio.mask)
+        return decoder.hidden(inputs.text, audio, {LIPS: memory})
 
-    def _hear(self, inputs: _Inputs, keys: Sequence[Keys]) -> Memory:
+    def _hear(self, inputs: _Inputs, keys: Sequence[Keys], added: torch.Tensor | None = None) -> Memory:
         whisper = self.parts.whisper
 
         def encode(some: _Inputs) -> Memory:
-            return whisper.encoder(
-                *whisper.log_mel(some.speech, some.frames * SAMPLES_PER_FRAME, self.parts.pad_to_30s)
-            )
+            mels, frames = whisper.log_mel(some.speech, some.frames * SAMPLES_PER_FRAME, self.parts.pad_to_30s)
+            return whisper.encoder(mels, frames, added)
 
         def compute(rows: list[int]) -> list[torch.Tensor]:
             values, mask = encode(inputs.of(rows))
             return list(values) if mask is None else _unpadded(values, mask.sum(dim=1))
 
-        if _learns(whisper.encoder):
+        if _learns(whisper.encoder) or added is not None:
             return encode(inputs)
         return padded(self.frozen_outputs.get([key.audio for key in keys], compute, inputs.speech.device))
 
@@ -174,5 +182,7 @@ class WhisperModel(AbsESPnetModel):
                     return [lips.encoder.read_blank(frames) for frames in some.frames.tolist()]
                 return lips.encoder(some.video, some.mean_picture, some.present, some.frames)
 
+        if lips.encoder.training or lips.encoder.learns:
+            return compute(list(range(len(keys))))
         names = [f"blank {frames}" for frames in inputs.frames.tolist()] if lips.blank else [key.video for key in keys]
         return self.frozen_outputs.get(names, compute, inputs.speech.device)

@@ -15,8 +15,8 @@ log = logging.getLogger(__name__)
 _TEMPLATE = EGS / "TEMPLATE/whisper1"
 _WHISPERS = {"cpu": "openai/whisper-small", "paper": "openai/whisper-large-v2"}
 _REMARK = """
-# It trains nothing until the systems include audio, slides+ocr, or lips and blank_video.
-# The last two need a video_encoder: the folder of a packed avsr1 or vsr1 model, or of a converted AV-HuBERT."""
+# It trains nothing until the systems include audio, slides+ocr, or lips, dual_lips and blank_video.
+# The last three need a video_encoder: the folder of a packed avsr1 or vsr1 model, or of a converted AV-HuBERT."""
 
 
 def recipe_for(data: Path, folder: Path, size: Size, mouth: bool, language: str | None) -> dict[str, str]:

@@ -49,11 +49,14 @@ class Muon(torch.optim.Optimizer):
             (matrices if is_matrix and weight not in by_token else others).append(weight)
         settings = {"lr": lr, "weight_decay": weight_decay, "momentum": momentum, "iterations": iterations}
         super().__init__([{"params": matrices}, {"params": others}], settings)
+        self._matrices = set(matrices)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for update, group in zip((self._update_matrices, self._update_others), self.param_groups, strict=True):
-            update([weight for weight in group["params"] if weight.grad is not None], group)
+        for group in self.param_groups:  # a task may regroup the weights, to give some a rate of their own
+            weights = [weight for weight in group["params"] if weight.grad is not None]
+            self._update_matrices([weight for weight in weights if weight in self._matrices], group)
+            self._update_others([weight for weight in weights if weight not in self._matrices], group)
 
     def _kept(self, weights: Sequence[torch.Tensor], name: str) -> list[torch.Tensor]:
         for weight in weights:

@@ -1,4 +1,4 @@
-"""The ESPnet task that trains Whisper on audio, or its gated attention over lips, or its slide encoder."""
+"""The ESPnet task that trains Whisper on audio, or its use of the lips, or its slide encoder."""
 
 import argparse
 from pathlib import Path
@@ -25,6 +25,7 @@ from espnet_ext.tasks import clip_arguments
 from espnet_ext.tasks.arguments import check_optimiser
 from espnet_ext.tasks.distorted_clips import DistortedClips, Noise
 from espnet_ext.tasks.feasibility import leave_out
+from espnet_ext.tasks.muon import Muon
 from espnet_ext.tasks.trainer import ClipTrainer
 from espnet_ext.tasks.video_encoder import load_video_encoder, read_reader_weights
 from espnet_ext.tasks.whisper_clips import (
@@ -38,7 +39,9 @@ from espnet_ext.tasks.whisper_clips import (
 from espnet_ext.tasks.whisper_weights import find_parts, read_layout, read_parts
 from espnet_ext.text.whisper_tokens import WhisperTokens
 
-_GATES = (".attn_gate", ".ff_gate")
+_GATES = (".attn_gate", ".ff_gate", ".encoder_gate")
+_BY_TOKEN = (".token_embedding.weight", ".positional_embedding")
+_VIDEO_ENCODER = "parts.lips.encoder."
 _ANY_WIDTH = 384  # to check a slide encoder's settings with
 _NOT_FOLLOWED = {
     **dict.fromkeys(("batch_size", "batch_type", "fold_length"), "batch_bins sets a batch's video frames"),
@@ -52,10 +55,12 @@ _NOT_FOLLOWED = {
 class _Plan(Settings):
     """The task's own arguments. A config's values do not pass through argparse's checks."""
 
-    trained: tuple[Literal["whisper", "lips", "slides"], ...] = Field(min_length=1)
+    trained: tuple[Literal["whisper", "lips", "video_encoder", "slides"], ...] = Field(min_length=1)
     blank_video: StrictBool
+    dual_use: StrictBool
     pad_to_30s: StrictBool | None
     gate_lr_factor: PositiveFloat
+    video_encoder_lr_factor: PositiveFloat
     noise_draws: PositiveInt | None
     feature_cache_size: NonNegativeFloat | None
     prompt_share: float = Field(ge=0, le=1)
@@ -72,6 +77,8 @@ def _plan(args: argparse.Namespace) -> _Plan:
         raise UserError("noise_conf needs a share: the part of the examples that get noise, from 0 to 1.")
     if plan.blank_video and "lips" not in plan.trained:
         raise UserError("blank_video is the control for the lips, so trained must have lips.")
+    if (plan.dual_use or "video_encoder" in plan.trained) and ("lips" not in plan.trained or plan.blank_video):
+        raise UserError("For dual_use or to train the video_encoder, trained must have lips, without blank_video.")
     return plan
 
 
@@ -105,6 +112,10 @@ def _build_parts(args: argparse.Namespace, plan: _Plan) -> WhisperParts:
         parts.lips = LipsBranch(load_video_encoder(video_encoder), width)
     if parts.lips and "lips" in plan.trained:
         parts.lips.blank = plan.blank_video
+        if not plan.blank_video:
+            parts.lips.encoder.augment(plan.model_conf.video_augmentation)
+        if plan.dual_use:
+            parts.lips.make_dual()
     if "slides" in plan.trained and not parts.slides:
         parts.slides = SlidesBranch(SlidesLayout(encoder=args.slide_encoder, conf=args.slide_encoder_conf), width)
     return parts
@@ -132,22 +143,23 @@ def _usable(
     return leave_out(listed, left_out, report, fault, "Cut the recordings into sentences, and check their sound.")
 
 
-def _speed_up(optimiser: torch.optim.Optimizer, parameters: list[torch.nn.Parameter], factor: float) -> None:
+def _scale_rate(optimiser: torch.optim.Optimizer, parameters: list[torch.nn.Parameter], factor: float) -> None:
     """Multiplies their rate for the length of each step, since some schedules set one rate for all groups."""
     chosen = set(parameters)
     for group in optimiser.param_groups:
         group["params"] = [each for each in group["params"] if each not in chosen]
     optimiser.add_param_group({"params": parameters, "weight_decay": 0.0})
+    own = len(optimiser.param_groups) - 1  # not the group itself, which resuming replaces
     scheduled: list[float] = []
 
-    def raise_rate(*_: Any) -> None:
-        scheduled.append(optimiser.param_groups[-1]["lr"])
-        optimiser.param_groups[-1]["lr"] = scheduled[-1] * factor
+    def scale_rate(*_: Any) -> None:
+        scheduled.append(optimiser.param_groups[own]["lr"])
+        optimiser.param_groups[own]["lr"] = scheduled[-1] * factor
 
     def restore_rate(*_: Any) -> None:
-        optimiser.param_groups[-1]["lr"] = scheduled.pop()
+        optimiser.param_groups[own]["lr"] = scheduled.pop()
 
-    optimiser.register_step_pre_hook(raise_rate)
+    optimiser.register_step_pre_hook(scale_rate)
     optimiser.register_step_post_hook(restore_rate)
 
 
@@ -165,10 +177,12 @@ class WhisperTask(AbsTask):
         add("--video_encoder", help="a packed avsr1 or vsr1 model, or a converted AV-HuBERT")
         add("--language", type=str_or_none, help="Whisper's code for it, such as en or zh")
         add("--pad_to_30s", type=str2bool, help="by default, as init_from was trained")
-        add("--trained", nargs="+", default=["whisper"], help="what learns: whisper, lips, slides")
+        add("--trained", nargs="+", default=["whisper"], help="what learns: whisper, lips, video_encoder, slides")
         add("--blank_video", type=str2bool, default=False, help="show the video encoder black pictures")
-        add("--model_conf", action=NestedDictAction, default={}, help="modality_dropout, lsm_weight, cpu_bfloat16")
+        add("--dual_use", type=str2bool, default=False, help="let the lips into the audio encoder as well")
+        add("--model_conf", action=NestedDictAction, default={}, help="modality_dropout, video_augmentation and more")
         add("--gate_lr_factor", type=float, default=1.0, help="the gates' learning rate, as a multiple of the others'")
+        add("--video_encoder_lr_factor", type=float, default=1.0, help="the same for a video encoder that learns")
         add("--noise_draws", type=int_or_none, help="give each clip only so many noisy versions, which can be cached")
         add("--feature_cache_size", type=humanfriendly_parse_size_or_none, default="2GB", help="for frozen outputs")
         add("--prompt_share", type=float, default=0.0, help="of the examples, those that get sampled terms as a prompt")
@@ -231,10 +245,17 @@ class WhisperTask(AbsTask):
 
     @classmethod
     def build_optimizers(cls, args: argparse.Namespace, model: torch.nn.Module) -> list[torch.optim.Optimizer]:
-        (optimiser,) = super().build_optimizers(args, model)
-        gates = [each for name, each in model.named_parameters() if name.endswith(_GATES) and each.requires_grad]
-        if gates and args.gate_lr_factor != 1:
-            _speed_up(optimiser, gates, args.gate_lr_factor)
+        learning = {name: each for name, each in model.named_parameters() if each.requires_grad}
+        if args.optim == "muon":
+            by_token = {each for name, each in learning.items() if name.endswith(_BY_TOKEN)}
+            optimiser: torch.optim.Optimizer = Muon(model.parameters(), by_token=by_token, **args.optim_conf)
+        else:
+            (optimiser,) = super().build_optimizers(args, model)
+        gates = [each for name, each in learning.items() if name.endswith(_GATES)]
+        video_encoder = [each for name, each in learning.items() if name.startswith(_VIDEO_ENCODER)]
+        for parameters, factor in ((gates, args.gate_lr_factor), (video_encoder, args.video_encoder_lr_factor)):
+            if parameters and factor != 1:
+                _scale_rate(optimiser, parameters, factor)
         return [optimiser]
 
     @classmethod
@@ -257,7 +278,7 @@ class WhisperTask(AbsTask):
             clip_arguments.read_distortions(args),
             plan.noise_conf,
             clip_arguments.noise_folder(args, mode),
-            random_window=False,  # which would defeat the cache, and a frozen encoder learns nothing from it
+            random_window=False,  # which would defeat the cache; video_augmentation has a shift
         )
         clips.preload(examples, iter_options.max_cache_size)
         with_slides = "slides" in plan.trained or start.slides is not None

@@ -1,13 +1,22 @@
 """The phases of Whisper's training. One config holds them all; its ``phases`` say what each changes."""
 
+from functools import reduce
 from typing import Any
 
 from espnet_ext.config import merged
 from espnet_ext.errors import UserError, name_some
 
-# Whose settings each phase has. The control has none of its own, so that it cannot be trained less than the lips.
-_SETTINGS_OF = {"audio": "audio", "lips": "lips", "blank_video": "lips", "slides": "slides", "lips_slides": "slides"}
-_TRAINED = {"audio": "whisper", "lips": "lips", "slides": "slides"}
+# Whose settings each phase has; the later win. The control has none of its own, so that it cannot be trained less than
+# the lips, and dual use is trained as they are in all that it does not change.
+_SETTINGS_OF = {
+    "audio": ("audio",),
+    "lips": ("lips",),
+    "dual_lips": ("lips", "dual_lips"),
+    "blank_video": ("lips",),
+    "slides": ("slides",),
+    "lips_slides": ("slides",),
+}
+_TRAINED = {"audio": ["whisper"], "lips": ["lips"], "dual_lips": ["lips", "video_encoder"], "slides": ["slides"]}
 PHASES = tuple(_SETTINGS_OF)
 
 
@@ -20,14 +29,14 @@ def _own_settings(config: dict[str, Any], name: str, origin: object) -> dict[str
             f"{origin}: phases may be {', '.join(_TRAINED)}, not {name_some(sorted(map(str, unknown)))}. "
             "blank_video trains as lips does, and lips_slides as slides does."
         )
-    return dict(phases.get(_SETTINGS_OF[name]) or {})
+    return reduce(merged, (phases.get(each) or {} for each in _SETTINGS_OF[name]), {})
 
 
 def starts_from(config: dict[str, Any], name: str, origin: object) -> str | None:
     """The phase whose model this one starts from; None for the untuned Whisper."""
     after = _own_settings(config, name, origin).get("after")
     if after not in (None, "audio") or after == name:
-        raise UserError(f"{origin}: only lips and slides may have 'after', and its value must be audio.")
+        raise UserError(f"{origin}: only lips, dual_lips and slides may have 'after', and its value must be audio.")
     return "lips" if name == "lips_slides" else after
 
 
@@ -36,7 +45,7 @@ def phase_config(config: dict[str, Any], name: str, origin: object) -> dict[str,
     own = _own_settings(config, name, origin)
     own.pop("after", None)
     whole = merged({key: value for key, value in config.items() if key != "phases"}, own)
-    set_by_phase = {"trained": [_TRAINED[_SETTINGS_OF[name]]], "blank_video": name == "blank_video"}
-    if given := whole.keys() & set_by_phase.keys():
+    set_by_phase = {"trained": list(_TRAINED[_SETTINGS_OF[name][-1]]), "blank_video": name == "blank_video"}
+    if given := whole.keys() & {*set_by_phase, "dual_use"}:
         raise UserError(f"{origin}: remove {name_some(sorted(given))}. The phase decides what is trained.")
-    return whole | set_by_phase
+    return whole | set_by_phase | ({"dual_use": True} if name == "dual_lips" else {})

@@ -66,7 +66,7 @@ def _build(layout: Layout, tokens: WhisperTokens, origin: Path) -> WhisperParts:
         from espnet_ext.tasks.video_encoder import build_video_encoder  # ESPnet takes seconds to import
 
         encoder = build_video_encoder(layout.lips.video_encoder, origin)
-        parts.lips = LipsBranch(encoder, layout.sizes.width, layout.lips.blank)
+        parts.lips = LipsBranch(encoder, layout.sizes.width, layout.lips.blank, layout.lips.dual)
     if layout.slides:
         try:
             parts.slides = SlidesBranch(layout.slides, layout.sizes.width)

@@ -9,6 +9,7 @@ from tests import tiny, tiny_av
 from tests.cuda.closeness import assert_same_step
 from tests.tiny_whisper import open_gates
 from tests.tiny_whisper_training import (
+    DUAL_LIPS,
     LIP_READER,
     LIPS,
     arguments,
@@ -27,6 +28,7 @@ PHASES = {
     "audio": {},
     "lips": LIPS | {"gate_lr_factor": 10},
     "lips of a lip reader": LIPS | {"video_encoder": str(LIP_READER)},
+    "dual_lips": DUAL_LIPS | {"video_encoder": str(LIP_READER), "model_conf": {"video_augmentation": {"shift": 0.1}}},
     "blank_video": LIPS | {"blank_video": True},
     "slides": {"trained": ["slides"], "terms_conf": {"rare_share": 1.0, "distractors": 1}},
 }

@@ -5,6 +5,7 @@ import torch
 from espnet_ext import load
 from espnet_ext.lips.clip import Lips
 from espnet_ext.models.streams import Streams, pad_batch, prepare
+from espnet_ext.models.whisper_parts import LipsBranch
 from espnet_ext.tasks.video_encoder import build_video_encoder, load_video_encoder
 from espnet_ext.tasks.weights import Weights
 from tests import tiny
@@ -24,9 +25,11 @@ def test_a_batch_changes_no_clip_and_frames_without_a_face_are_left_out(folder):
     encoder = load_video_encoder(folder)
     gap = Lips(tiny.draw("blue red").frames, np.arange(10) < 6)
     clips = [tiny.draw("red"), gap, Lips(gap.frames, np.zeros(10, bool)), tiny.draw("green red blue")]
+    clips.append(tiny.draw("red blue"))  # as long as another
     batch = pad_batch([prepare(Streams(encoder.view.apply(each.frames), None, each.face_found)) for each in clips])
     together = encoder(batch["video"], batch["mean_picture"], batch["present"], batch["speech_lengths"])
-    assert [len(each) for each in together] == [5, 6, 0, 15]
+    memory, _ = LipsBranch(encoder, 8)(together, [torch.from_numpy(each.face_found) for each in clips])
+    assert memory.mask.sum(dim=1).tolist() == [5, 6, 0, 15, 10]
     torch.testing.assert_close(together, [encoder.read(each) for each in clips], atol=1e-4, rtol=0)
 
 
@@ -41,4 +44,5 @@ def test_an_encoder_that_subsamples_and_reads_its_own_ctc_output(tmp_path):
     rebuilt = build_video_encoder(encoder.architecture, "a packed Whisper")
     rebuilt.load_state_dict(encoder.state_dict())
     assert torch.equal(rebuilt.reader.ctc.ctc_lo.weight, model.ctc.ctc_lo.weight)
-    assert len(rebuilt.read(Lips(tiny.draw("blue red").frames, np.arange(10) < 6))) == 3
+    features = rebuilt.read(Lips(tiny.draw("blue red").frames, np.arange(10) < 6))
+    assert LipsBranch(rebuilt, 8)([features], [torch.arange(10) < 6]).memory.values.size(1) == 3

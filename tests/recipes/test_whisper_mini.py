@@ -5,6 +5,7 @@ import shutil
 from collections import defaultdict
 
 import pytest
+import soundfile
 
 from espnet_ext import Clip, Context, load
 from espnet_ext.augment.corruption import corrupt_audio
@@ -46,7 +47,8 @@ def texts(expdir, system):
 def test_all_eight_combinations_learn_and_lips_help_in_noise(expdir):
     clean, noisy = rows(expdir, "clean"), rows(expdir, "babble_-5db")
     assert all(clean[system]["error_rate"] < 50 for system in EIGHT)  # chance is about 88
-    assert noisy["lips"]["paired"]["blank_video"]["difference"] < 0
+    assert all(noisy[each]["paired"]["blank_video"]["difference"] < 0 for each in ("lips", "dual_lips"))
+    assert "lips+ocr+keywords" in noisy["dual_lips+ocr+keywords"]["paired"]
     third = (expdir / "RESULTS.md").read_text().partition("### test, clean")[2]
     for number, system in enumerate(EIGHT, 1):
         assert re.search(rf"\| {number} \| {re.escape(system)} \|.* {clean[system]['error_rate']:.2f} \|\n", third)
@@ -61,8 +63,9 @@ def test_the_rows_are_the_scores_of_the_transcripts(expdir):
         assert 0 < row["term_ref_len"] < row["ref_len"]
 
 
-def test_a_packed_model_given_the_lips_and_the_slide_repeats_the_recipe(expdir, tmp_path):
-    moved = shutil.copytree(expdir / "lips/packed", tmp_path / "moved")
+@pytest.mark.parametrize("name", ["lips", "dual_lips"])
+def test_a_packed_model_given_the_lips_and_the_slide_repeats_the_recipe(expdir, tmp_path, name):
+    moved = shutil.copytree(expdir / name / "packed", tmp_path / "moved")
     model = load(moved, "cpu", slide_use="prompt", slide_texts=["ocr", "keywords"]).model
     store, utterances = CropStore(expdir / "crops/test"), read_folder(expdir / "data/test")
     corruptions = DistortedSet.read(expdir / "distortions/test/babble_-5db.jsonl").draws[1]
@@ -71,7 +74,7 @@ def test_a_packed_model_given_the_lips_and_the_slide_repeats_the_recipe(expdir, 
         samples = corrupt_audio(store.audio(each.id), corruptions[each.id], sources)
         clips.append(Clip(samples, store.lips(each.id)))
     found = model.decode(clips, [Context(slide=read_supplied(each.slide)) for each in utterances])
-    assert [best.text for (best,) in found] == list(texts(expdir, "lips+ocr+keywords").values())
+    assert [best.text for (best,) in found] == list(texts(expdir, f"{name}+ocr+keywords").values())
 
 
 def test_the_best_model_uses_slides_as_the_best_system_on_dev_did(expdir, tmp_path):
@@ -87,13 +90,23 @@ def test_the_best_model_uses_slides_as_the_best_system_on_dev_did(expdir, tmp_pa
 
 def test_the_best_model_transcribes_a_video(expdir, capsys):
     clips = read_folder(expdir / "data/test")[:10]
-    assert (expdir / "best").resolve().parent.name in ("audio", "lips", "lips_slides")
+    assert (expdir / "best").resolve().parent.name in ("audio", "lips", "dual_lips", "lips_slides")
     assert (
         main(["transcribe", *(str(clip.video) for clip in clips), "--model", str(expdir / "best"), "--slides", "none"])
         == 0
     )
     right = set(capsys.readouterr().out.splitlines()) & {f"{clip.id} {clip.text}" for clip in clips}
     assert len(right) >= 5  # chance is 1 in 8
+
+
+def test_dual_use_reads_a_video_and_a_file_without_one(expdir, tmp_path):
+    transcriber, store = load(expdir / "dual_lips/packed", "cpu"), CropStore(expdir / "crops/test")
+    clips, right = read_folder(expdir / "data/test")[:6], defaultdict(int)
+    for clip in clips:
+        soundfile.write(tmp_path / "sound.wav", store.audio(clip.id), 16000)
+        for kind, file in (("video", clip.video), ("sound", tmp_path / "sound.wav")):
+            right[kind] += transcriber.transcribe(file).text == clip.text
+    assert min(right.values()) >= 3  # chance is 1 in 8
 
 
 def test_a_second_run_redoes_nothing(expdir):

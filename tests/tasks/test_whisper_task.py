@@ -249,6 +249,6 @@ def test_the_control_has_the_settings_of_the_lips():
     lips, control = (phase_config(config, name, "train.yaml") for name in ("lips", "blank_video"))
     assert lips == {"max_epoch": 5, "trained": ["lips"], "blank_video": False} == control | {"blank_video": False}
     assert control["blank_video"] and json.dumps(config) == kept
-    assert [starts_from(config, name, "train.yaml") for name in PHASES] == [None, "audio", "audio", None, "lips"]
+    assert [starts_from(config, name, "train.yaml") for name in PHASES] == [None, *["audio"] * 3, None, "lips"]
     with pytest.raises(UserError, match="blank_video trains as lips does"):
         phase_config({"phases": {"blank_video": {}}}, "lips", "train.yaml")

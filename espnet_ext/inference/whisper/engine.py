@@ -77,22 +77,30 @@ class Engine:
         return cls(load_whisper(folder).to(device), tokens, precision)
 
     def encode_kv(
-        self, waves: Sequence[Wave], pad_to_30s: bool = True, memories: Mapping[str, Memory] | None = None
+        self,
+        waves: Sequence[Wave],
+        pad_to_30s: bool = True,
+        memories: Mapping[str, Memory] | None = None,
+        added: torch.Tensor | None = None,
     ) -> CrossKV:
-        return self.attend(self.encode(waves, pad_to_30s), [len(wave) / SAMPLE_RATE for wave in waves], memories)
+        return self.attend(self.encode(waves, pad_to_30s, added), [len(wave) / SAMPLE_RATE for wave in waves], memories)
 
     @torch.no_grad()
-    def encode(self, waves: Sequence[Wave], pad_to_30s: bool = True) -> Memory:
-        """The encoder's output. Only a Whisper fine-tuned on unpadded clips can do without the padding."""
+    def encode(self, waves: Sequence[Wave], pad_to_30s: bool = True, added: torch.Tensor | None = None) -> Memory:
+        """The encoder's output. Only a Whisper fine-tuned on unpadded clips can do without the padding.
+
+        ``added`` is as ``AudioEncoder.embed`` takes it.
+        """
         if self.device.type == "cpu" and pad_to_30s and len(waves) > 1:
             # One such clip already fills a CPU's cache, and a batch would only take more memory.
-            return Memory(torch.cat([self.encode([wave]).values for wave in waves]))
+            alone = zip(waves, [None] * len(waves) if added is None else added.split(1), strict=True)
+            return Memory(torch.cat([self.encode([wave], added=own).values for wave, own in alone]))
         clips = [torch.tensor(wave) if isinstance(wave, np.ndarray) else wave for wave in waves]
         if not all(clip.is_floating_point() and clip.dim() == 1 for clip in clips):
             raise ValueError("A clip must be one channel of floating-point samples.")
         lengths = torch.tensor([len(clip) for clip in clips], device="cpu")
         mels, frames = self._log_mel(pad_sequence(clips, batch_first=True).to(self.device), lengths, pad_to_30s)
-        embedded = self._ends.embed(mels, frames)
+        embedded = self._ends.embed(mels, frames, added)
         rows, mask = embedded.values, embedded.attention_mask()
         for layer in self._encoder:
             rows += layer.own(rows, mask)

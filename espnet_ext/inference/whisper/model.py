@@ -84,13 +84,13 @@ class WhisperModel(Model[CrossKV]):
     def encode(self, clips: Sequence[Clip]) -> list[CrossKV]:
         """A clip with no face is heard as by Whisper alone."""
         waves = [clip.samples[: _LONGEST_FRAMES * SAMPLES_PER_FRAME] for clip in clips if clip.samples is not None]
-        memories = {}
+        memories, added = {}, None
         if self._lips:
-            features = [
-                _video_features(self._lips, clip.lips, len(wave)) for clip, wave in zip(clips, waves, strict=True)
-            ]
-            memories = {LIPS: self._lips(features)} if any(map(len, features)) else {}
-        kv = self.engine.encode_kv(waves, self._pad_to_30s, memories)
+            read = [_video_features(self._lips, clip.lips, len(wave)) for clip, wave in zip(clips, waves, strict=True)]
+            features, faces = zip(*read, strict=True)
+            if any(map(len, features)):
+                memories[LIPS], added = self._lips(features, faces)
+        kv = self.engine.encode_kv(waves, self._pad_to_30s, memories, added)
         return [kv.select([row]) for row in range(len(kv))]
 
     def detect_languages(self, encoded: CrossKV, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
@@ -216,8 +216,12 @@ class WhisperModel(Model[CrossKV]):
         return rescore
 
 
-def _video_features(branch: LipsBranch, lips: Lips | None, samples: int) -> torch.Tensor:
-    """A clip is read alone, so that its result cannot depend on a batch."""
+def _video_features(branch: LipsBranch, lips: Lips | None, samples: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """And which frames have a face. A clip is read alone, so that its result cannot depend on a batch."""
     if branch.blank:
-        return branch.encoder.read_blank(-(-samples // SAMPLES_PER_FRAME))
-    return branch.encoder.read(lips and Lips(lips.frames[:_LONGEST_FRAMES], lips.face_found[:_LONGEST_FRAMES]))
+        frames = -(-samples // SAMPLES_PER_FRAME)
+        features = branch.encoder.read_blank(frames)
+        return features, features.new_ones(frames, dtype=torch.bool)
+    lips = lips and Lips(lips.frames[:_LONGEST_FRAMES], lips.face_found[:_LONGEST_FRAMES])
+    features = branch.encoder.read(lips)
+    return features, features.new_tensor(lips.face_found if lips else [], dtype=torch.bool)

@@ -33,19 +33,24 @@ class AudioEncoder(nn.Module):
         self.blocks = nn.ModuleList(EncoderBlock(sizes) for _ in range(sizes.encoder_layers))
         self.ln_post = nn.LayerNorm(sizes.width)
 
-    def forward(self, mels: torch.Tensor, frames: torch.Tensor) -> Memory:
+    def forward(self, mels: torch.Tensor, frames: torch.Tensor, added: torch.Tensor | None = None) -> Memory:
         """(batch, frames, mels) -> (batch, half the frames rounded up, width)"""
-        embedded = self.embed(mels, frames)
+        embedded = self.embed(mels, frames, added)
         rows, mask = embedded.values, embedded.attention_mask()
         for block in self.blocks:
             rows = block(rows, mask)
         return Memory(self.ln_post(rows), embedded.mask)
 
-    def embed(self, mels: torch.Tensor, frames: torch.Tensor) -> Memory:
-        """The first block's input. Each convolution finds zeros past a clip's end, as it would with the clip alone."""
+    def embed(self, mels: torch.Tensor, frames: torch.Tensor, added: torch.Tensor | None = None) -> Memory:
+        """The first block's input. Each convolution finds zeros past a clip's end, as it would with the clip alone.
+
+        ``added`` (batch, any places at 50 Hz, width) joins the convolutions' output, cut or padded to its length.
+        """
         real = Memory.of(mels, frames)
         rows = functional.gelu(self.conv1(real.without_padding().mT)).mT
         rows = functional.gelu(self.conv2(Memory(rows, real.mask).without_padding().mT)).mT
+        if added is not None:
+            rows = rows + functional.pad(added, (0, 0, 0, rows.size(1) - added.size(1)))
         rows = (rows + self.positional_embedding[: rows.size(1)]).contiguous()
         # Attention is faster without a mask.
         return Memory(rows) if int(frames.min()) == mels.size(1) else Memory.of(rows, (frames + 1) // 2)

@@ -33,7 +33,7 @@ STAGES: list[Stage[Experiment]] = [
         training.outdated_stand_ins,
     ),
     training.training_stage(7, "audio", "all of Whisper, on the sound"),
-    training.training_stage(8, "lips", "gated layers on the lips, and on blank video"),
+    training.training_stage(8, "lips", "gated layers on the lips and on blank video, and dual use"),
     training.training_stage(9, "terms", "the slide encoder"),
     Stage(10, "decode", "every system under every condition", _stage(Evaluation.decode)),
     Stage(11, "score", "RESULTS.md and results.json", _stage(results.Results.publish)),

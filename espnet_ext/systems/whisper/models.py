@@ -10,10 +10,10 @@ from espnet_ext.nets.whisper.folders import weight_files
 from espnet_ext.pipeline.fingerprint import content, fingerprint, size_and_time
 from espnet_ext.systems.shared.experiment import made_by
 from espnet_ext.systems.whisper.experiment import Experiment
-from espnet_ext.systems.whisper.systems import AUDIO, BLANK_VIDEO, LIPS, LIPS_SLIDES, SLIDES, UNTUNED
+from espnet_ext.systems.whisper.systems import AUDIO, BLANK_VIDEO, DUAL_LIPS, LIPS, LIPS_SLIDES, SLIDES, UNTUNED
 
 RANDOM_WHISPER, VIDEO_ENCODER = "random_whisper", "video_encoder"
-STAGE_OF = {AUDIO: "audio", LIPS: "lips", BLANK_VIDEO: "lips", SLIDES: "terms", LIPS_SLIDES: "terms"}
+STAGE_OF = {AUDIO: "audio", LIPS: "lips", DUAL_LIPS: "lips", BLANK_VIDEO: "lips", SLIDES: "terms", LIPS_SLIDES: "terms"}
 
 
 @cache

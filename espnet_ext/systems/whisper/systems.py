@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 from espnet_ext.inference.settings import SlideUse
 from espnet_ext.slides.settings import KINDS, Kind
 
-UNTUNED, AUDIO, LIPS, BLANK_VIDEO, SLIDES, LIPS_SLIDES = (
+UNTUNED, AUDIO, LIPS, DUAL_LIPS, BLANK_VIDEO, SLIDES, LIPS_SLIDES = (
     "whisper",
     "audio",
     "lips",
+    "dual_lips",
     "blank_video",
     "slides",
     "lips_slides",
@@ -17,7 +18,8 @@ MODELS = {
     UNTUNED: "Whisper as it came",
     AUDIO: "all of Whisper, fine-tuned on the sound",
     LIPS: "gated layers, trained on the lips",
-    BLANK_VIDEO: "the same layers and training, with the video blanked",
+    DUAL_LIPS: "gated layers and the audio encoder read the lips, and the video encoder learns",
+    BLANK_VIDEO: "the layers and training of lips, with the video blanked",
     SLIDES: "a trained slide encoder",
     LIPS_SLIDES: "the model of lips, with a trained slide encoder",
 }
@@ -25,6 +27,7 @@ MODELS = {
 _SIMPLER = {
     AUDIO: (UNTUNED,),
     LIPS: (BLANK_VIDEO, AUDIO, UNTUNED),
+    DUAL_LIPS: (LIPS, BLANK_VIDEO, AUDIO, UNTUNED),
     BLANK_VIDEO: (AUDIO, UNTUNED),
     SLIDES: (AUDIO, UNTUNED),
     LIPS_SLIDES: (LIPS, SLIDES),

@@ -46,6 +46,7 @@ from espnet_ext.text.whisper_tokens import WhisperTokens
 log = logging.getLogger(__name__)
 
 _JOBS = "espnet_ext.systems.whisper.training_jobs"
+_WITHOUT_LIPS = "without lips, dual_lips and blank_video"
 _SET_BY_RECIPE = {"init_from": "--init_from", "video_encoder": "--video_encoder", "language": "--language"}
 
 
@@ -88,7 +89,7 @@ def _video_encoder(experiment: Experiment) -> Path | None:
         raise UserError(
             f"The lips need a video encoder{f', and {folder.resolve()} is missing' if folder else ''}. Run an avsr1 "
             "or vsr1 recipe to its end, or convert AV-HuBERT with 'avsr convert', and give the result, such as "
-            "exp/best, as --video_encoder. Or choose --systems without lips and blank_video."
+            f"exp/best, as --video_encoder. Or choose --systems {_WITHOUT_LIPS}."
         )
     packed.read_start(folder)
     return folder
@@ -98,9 +99,7 @@ def check_configs(experiment: Experiment) -> None:
     """Find what training needs now, and not after hours of cropping."""
     if _trains_lips(experiment):
         if not any(each.video for each in experiment.utterances(TRAIN)):
-            raise UserError(
-                "The train set has no video.scp. Add one, or choose --systems without lips and blank_video."
-            )
+            raise UserError(f"The train set has no video.scp. Add one, or choose --systems {_WITHOUT_LIPS}.")
         if not _trains_video_encoder(experiment):
             _video_encoder(experiment)
     if start := _outside_start(experiment):
@@ -171,7 +170,7 @@ def _check_lips(experiment: Experiment, most_lost_share: float) -> None:
     if (lost := sum(not store.has_lips(key) for key in store.frame_counts)) > most_lost_share * len(store.frame_counts):
         raise UserError(
             f"{lost} of {len(store.frame_counts)} training clips gave no lips, too many to train on them: see "
-            f"{experiment.crops(TRAIN) / 'notes.txt'}. Repair them, or choose --systems without lips and blank_video."
+            f"{experiment.crops(TRAIN) / 'notes.txt'}. Repair them, or choose --systems {_WITHOUT_LIPS}."
         )
 
 

@@ -1,5 +1,5 @@
-# Decodes with and without the slides, and trains nothing. To train, add audio, lips, blank_video or slides+ocr to the
-# systems; lips and blank_video also need a video_encoder.
+# Decodes with and without the slides, and trains nothing. To train, add audio, slides+ocr, lips, dual_lips or
+# blank_video to the systems; the last three also need a video_encoder.
 language: en
 whisper: openai/whisper-small
 asr_config: train.yaml

@@ -22,6 +22,9 @@ phases:
     num_iters_per_epoch: 1000
     max_epoch: 20
     scheduler_conf: {warmup_steps_list: [0, 5000, 20000], warmup_lr_list: [0.0, 1.0e-4, 1.0e-8]}
+  # It has the settings of lips, but for those given here. The video encoder is trained already, so it learns slowly.
+  dual_lips:
+    video_encoder_lr_factor: 0.1
   slides:
     effective_batch_bins: 1500
     num_iters_per_epoch: 1000

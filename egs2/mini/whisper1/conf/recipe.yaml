@@ -9,6 +9,7 @@ inference_config: decode.yaml
 systems: [
   audio, audio+ocr, audio+keywords, audio+ocr+keywords,
   lips, lips+ocr, lips+keywords, lips+ocr+keywords,
+  dual_lips, dual_lips+ocr+keywords,
   blank_video, audio+ocr+keywords+wrong, lips+ocr+keywords+bias, lips_slides+ocr+keywords,
 ]
 dev_conditions: [babble_-5db]

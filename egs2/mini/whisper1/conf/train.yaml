@@ -23,6 +23,8 @@ phases:
   lips:
     after: audio
     gate_lr_factor: 10
+  dual_lips:
+    video_encoder_lr_factor: 0.1
   slides:
     after: audio
     prompt_share: 0
