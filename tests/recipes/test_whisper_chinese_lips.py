@@ -20,20 +20,20 @@ from tests.tiny_whisper import write_tiny_whisper
 
 RECIPES = {path.parents[2].name: Recipe.read(path) for path in sorted(EGS.glob("*/whisper1/conf/recipe.yaml"))}
 PAPER = RECIPES["chinese_lips"]
-REFERENCE_CHARACTERS = 13 + 7 + 6  # of the three test clips, without their punctuation
+HAN_CHARACTERS = 5 + 7 + 6  # of the three test clips, without their punctuation and the word Marathon
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_config_builds(name):
     recipe = RECIPES[name]
     DecodeSettings(**read_yaml(recipe.inference_config))
-    phases = recipe.phases() or ["audio", "lips", "slides"]
+    phases = recipe.phases() or ["audio", "lips", "dual_lips", "slides"]
     check_job([{"config": recipe.phase_config(each), "words": [], "origin": name} for each in phases], None, ngpu=0)
 
 
 def test_the_papers_config():
     assert (PAPER.whisper, PAPER.slides.keyword_model) == ("openai/whisper-large-v2", "OpenGVLab/InternVL2-8B")
-    assert PAPER.phases() == ["audio", "lips", "blank_video"] and PAPER.starts_from("lips") is None
+    assert PAPER.phases() == ["audio", "lips", "dual_lips", "blank_video"] and PAPER.starts_from("lips") is None
     for config in map(PAPER.phase_config, PAPER.phases()):
         updates = config["max_epoch"] * config["num_iters_per_epoch"]
         assert updates == config["scheduler_conf"]["warmup_steps_list"][-1]
@@ -70,16 +70,18 @@ def rows(recipe, name):
 def test_the_processed_release_with_its_slide_text_gives_the_papers_tables(recipe, tmp_path):
     run(recipe, "--corpus", write_tree(tmp_path / "corpus", "processed"))
     assert list(rows(recipe, "test")) == list(PAPER.systems)
-    assert list(rows(recipe, "dev")) == ["whisper", "lips", "audio", "blank_video"]
-    assert {(row["unit"], row["ref_len"]) for row in rows(recipe, "test").values()} == {("char", REFERENCE_CHARACTERS)}
+    assert list(rows(recipe, "dev")) == ["whisper", "lips", "audio", "blank_video", "dual_lips"]
+    assert {(row["unit"], row["ref_len"]) for row in rows(recipe, "test").values()} == {("han", HAN_CHARACTERS)}
     assert CropStore(recipe / "exp/crops/test").lips(min(TEST)).frames.shape[1:] == (96, 96, 3)
 
     report, last = (recipe / "exp/RESULTS.md").read_text(), rows(recipe, "test")["lips+ocr+keywords"]
-    assert f"| 8 | lips+ocr+keywords | ✓ | ✓ | ✓ | ✓ | {last['error_rate']:.2f} | 2.58 |" in report
+    mixed = last["mixed_error_rate"]
+    assert f"| 8 | lips+ocr+keywords | ✓ | ✓ | ✓ | ✓ | {last['error_rate']:.2f} | 2.58 | {mixed:.2f} |" in report
     assert f"| {last['sub']} | {last['del']} | {last['ins']} | 3047 / 335 / 484 |" in report
     for text in ("| 8, summary | lips+summary |", "| fine-tuned | audio |", "| control | blank_video |"):
         assert text in report
-    assert "the paper's CER" in report and "This run did not measure them" in report
+    assert "| 8, dual use | dual_lips+ocr+keywords | ✓ | ✓ | ✓ | ✓ |" in report
+    assert "| the paper's Han CER | MER |" in report and "This run did not measure them" in report
     assert "The set dev has no slides" in report
     order = read_json(recipe / "exp/.jobs/decode/test.lips.1.json")["arguments"]["order"]
     shown = [order["trials"][trial] for trial, inputs in order["wanted"].items() if list(order["inputs"])[-1] in inputs]
@@ -93,7 +95,7 @@ def test_the_raw_release_with_its_slides_read_here(recipe, tmp_path, ocr_models)
     systems = ["audio", "lips+ocr+keywords", "blank_video", "lips+summary"]
     run(recipe, *corpus, *models, "--systems", *systems)
     assert list(rows(recipe, "test")) == list(rows(recipe, "dev")) == systems[:3]
-    assert rows(recipe, "test")["audio"]["terms_spoken"] == 1  # Marathon
+    assert rows(recipe, "test")["audio"]["terms_spoken"] == 0  # Marathon is spoken, but has no Han character
     assert read_json(recipe / "exp/crops/test/settings.json")["source"] == "face"
     assert not read_table(recipe / "exp/crops/test/notes.txt")
     slides = read_slide_folder(recipe / "exp/slides/test")

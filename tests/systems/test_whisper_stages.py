@@ -209,6 +209,19 @@ def test_a_slide_in_the_other_script_leaves_the_transcript_in_the_references(dec
     assert rows()["whisper+ocr"]["error_rate"] == 0
 
 
+def test_han_counts_digits_as_numerals_and_leaves_other_words_to_the_mixed_rate(monkeypatch):
+    replace_search(monkeypatch, lambda tokens, *_: (tokens.encode("用CPU跑了42公理。"), False))
+    write_corpus({"a1": None}, text="用GPU跑了四十二公里")
+    shutil.copytree(EGS / "TEMPLATE/whisper1/conf", "conf")
+    config = Path("conf/recipe.yaml").absolute()
+    config.write_text(yaml.safe_dump(read_yaml(config) | {"language": "zh", "unit": "han"}))
+    recipe("--config", str(config), systems=["whisper"])
+    row = rows()["whisper"]
+    assert (row["unit"], row["sub"], row["del"], row["ins"], row["ref_len"]) == ("han", 1, 0, 0, 8)
+    assert row["mixed_error_rate"] == pytest.approx(100 * 2 / 9)
+    assert "| whisper | 12.50 | 1 | 0 | 0 | 22.22 |" in Path("exp/RESULTS.md").read_text()
+
+
 def test_a_full_prompt_gives_way_to_long_speech_and_what_is_still_cut_is_counted(monkeypatch):
     def say(tokens, start, seconds):
         """The clip of 1 s has 300 tokens to say, and the other more than Whisper can hold."""

@@ -6,12 +6,18 @@ from espnet_ext.augment.conditions import CLEAN
 from espnet_ext.slides.settings import Kind
 from espnet_ext.systems.shared.results import Row, table
 from espnet_ext.systems.whisper.recipe import Published
-from espnet_ext.systems.whisper.systems import AUDIO, BLANK_VIDEO, LIPS, UNTUNED, System
+from espnet_ext.systems.whisper.systems import AUDIO, BLANK_VIDEO, DUAL_LIPS, LIPS, UNTUNED, System
 from espnet_ext.text.normalise import MEASURES
 
+MIXED_RATE = "mixed_error_rate"  # a key of the rows whose unit is han
 _TEXTS: tuple[tuple[Kind, ...], ...] = ((), ("ocr",), ("keywords",), ("ocr", "keywords"))
 _TABLE_IV = {"1": "speech only", "4": "speech + slides", "5": "speech + lips", "8": "speech + lips + slides"}
-_CONTROLS = {System(AUDIO): "fine-tuned", System(BLANK_VIDEO): "control"}
+_NOT_THE_PAPERS = {
+    System(DUAL_LIPS): "5, dual use",
+    System(DUAL_LIPS, _TEXTS[-1]): "8, dual use",
+    System(AUDIO): "fine-tuned",
+    System(BLANK_VIDEO): "control",
+}
 
 
 def _numbered(rows: Mapping[str, Row]) -> dict[str, System]:
@@ -21,14 +27,15 @@ def _numbered(rows: Mapping[str, Row]) -> dict[str, System]:
         if all(each.name in rows for each in eight):
             numbered = {str(number): each for number, each in enumerate(eight, 1)}
             # The paper does not say whether its rows 4 and 8 had the two texts joined or the released summary.
-            more = {System(speech, ("summary",)): "4, summary", System(LIPS, ("summary",)): "8, summary", **_CONTROLS}
+            more = {System(speech, ("summary",)): "4, summary", System(LIPS, ("summary",)): "8, summary"}
+            more |= _NOT_THE_PAPERS
             return numbered | {label: each for each, label in more.items() if each.name in rows and each not in eight}
     return {}
 
 
 def _ticks(system: System) -> Iterator[str]:
     yield "✓"
-    yield {LIPS: "✓", BLANK_VIDEO: "blank"}.get(system.model, "")
+    yield {LIPS: "✓", DUAL_LIPS: "✓", BLANK_VIDEO: "blank"}.get(system.model, "")
     for kind in ("ocr", "keywords"):
         yield "✓" if kind in system.texts or "summary" in system.texts else ""
 
@@ -61,6 +68,10 @@ def paper_tables(rows: Sequence[Row], measure: str, published: Published | None)
             line.append(" / ".join(map(str, theirs.errors)) if theirs and theirs.errors else "")
         length += f", and the paper's {published.ref_len:,}" if published.ref_len else ""
         credit = [f"The paper's figures are copied from {published.source}. This run did not measure them.", ""]
+    if MIXED_RATE in rows[0]:
+        third_heading.append(MEASURES["mixed"][0])
+        for line, system in zip(third, systems.values(), strict=True):
+            line.append(f"{by_name[system.name][MIXED_RATE]:.2f}")
     return [
         "Each combination of inputs, laid out as Table III of the Chinese-LiPS paper:",
         "",

@@ -6,14 +6,15 @@ from functools import cache
 from espnet_ext.datadir.tables import read_table
 from espnet_ext.inference.packed import read_whisper
 from espnet_ext.lips.store import CropStore
-from espnet_ext.scoring.errors import paired_difference, pooled
+from espnet_ext.scoring.errors import paired_difference, pooled, score
 from espnet_ext.scoring.terms import TermScore, score_terms
 from espnet_ext.systems.shared import results
 from espnet_ext.systems.shared.results import PAIRING, Row, format_difference, table
 from espnet_ext.systems.whisper.evaluation import Evaluation
 from espnet_ext.systems.whisper.models import model_folder
-from espnet_ext.systems.whisper.paper_tables import paper_tables
+from espnet_ext.systems.whisper.paper_tables import MIXED_RATE, paper_tables
 from espnet_ext.systems.whisper.systems import System
+from espnet_ext.text.normalise import MEASURES
 
 
 def _percent(rate: float | None) -> str:
@@ -23,6 +24,10 @@ def _percent(rate: float | None) -> str:
 def _rates_table(rows: Sequence[Row], measure: str) -> list[str]:
     heading = ["system", measure, "sub", "del", "ins"]
     lines = [[row["system"], _percent(row["error_rate"]), row["sub"], row["del"], row["ins"]] for row in rows]
+    if MIXED_RATE in rows[0]:
+        heading.append(MEASURES["mixed"][0])
+        for line, row in zip(lines, rows, strict=True):
+            line.append(_percent(row[MIXED_RATE]))
     if "terms_spoken" in rows[0]:
         heading += ["on terms", "on the rest", f"terms missed of {rows[0]['terms_spoken']}"]
         for line, row in zip(lines, rows, strict=True):
@@ -69,17 +74,23 @@ class Results(results.Results[Evaluation]):
             [missed for each in draws for missed in each.missed],
         )
 
+    def _mixed_rate(self, name: str, condition: str, system: str) -> float:
+        references, draws = self.evaluation.references(name), self.evaluation.hypotheses(name, condition, system)
+        return pooled([score(references, each, "mixed", self.evaluation.FOLDS) for each in draws]).error_rate
+
     def details(self, name: str, condition: str, system: str) -> Row:
-        cut = {"cut": len(self.evaluation.record(name).cut[f"{system} {condition}"])}
+        always: Row = {"cut": len(self.evaluation.record(name).cut[f"{system} {condition}"])}
+        if self.evaluation.unit == "han":  # which is blind to the words in other scripts
+            always[MIXED_RATE] = self._mixed_rate(name, condition, system)
         if not any(self.evaluation.slides(name).terms.values()):
-            return cut
+            return always
         own = self._term_score(name, condition, system)
         rivals = [each for each in self.rivals(system) if each in self.systems(name) and own.on_terms.total.ref_len]
         paired = {
             each: paired_difference(own.on_terms, self._term_score(name, condition, each).on_terms)._asdict()
             for each in rivals
         }
-        return own.as_row() | {"paired_on_terms": paired} | cut
+        return own.as_row() | {"paired_on_terms": paired} | always
 
     def _remarks(self, name: str) -> Iterator[str]:
         evaluation, experiment = self.evaluation, self.experiment

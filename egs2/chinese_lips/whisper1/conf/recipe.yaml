@@ -1,5 +1,6 @@
 # LiPS-AVSR as in the paper. It needs GPUs, and has not been run on the corpus.
 language: zh
+unit: han  # as the paper counts; the mixed error rate is given beside it
 whisper: openai/whisper-large-v2
 video_encoder: ../av_hubert_large  # made by 'avsr convert': see README.md
 slides: {keyword_model: OpenGVLab/InternVL2-8B}  # runs only with --slides pictures
@@ -13,6 +14,8 @@ systems: [
   whisper+summary, lips+summary,
   # The fine-tuned baseline, and the controls.
   audio, blank_video, whisper+ocr+keywords+wrong,
+  # The lips in the audio encoder too, which is not the paper's.
+  dual_lips, dual_lips+ocr+keywords,
   # Biasing by sound in place of the prompt.
   whisper+ocr+keywords+bias, whisper+ocr+keywords+bias+wrong, lips+ocr+keywords+bias,
 ]
