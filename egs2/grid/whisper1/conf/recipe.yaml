@@ -1,9 +1,9 @@
 language: en
 whisper: openai/whisper-tiny
-video_encoder: ../../avsr1/exp/best
+video_encoder: ../../vsr1/exp/best
 asr_config: train.yaml
 inference_config: decode.yaml
-systems: [audio, lips, blank_video]
+systems: [audio, lips, dual_lips, blank_video]
 dev_conditions: [clean, babble_0db]
 conditions: [clean, babble_0db]
 draws: 5
