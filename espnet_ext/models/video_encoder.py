@@ -15,6 +15,8 @@ from espnet_ext.models.streams import Streams, pad_batch, prepare
 from espnet_ext.nets.augmentation import Augmentation, draw_jittered_frames
 from espnet_ext.nets.avhubert.encoder import VIDEO
 
+NO_AUGMENTATION = Augmentation.model_validate({})
+
 
 class VideoEncoder(nn.Module):
     """A clip's features are (frames at the encoder's own rate, width). One that shows no face has no frames."""
@@ -39,7 +41,7 @@ class VideoEncoder(nn.Module):
 
         Its batch norms always do: it may read one clip at a time, whose statistics are not those of decoding.
         """
-        super().train(mode and (self.learns or self.reader.clip_input.augmentation != Augmentation()))
+        super().train(mode and (self.learns or self.reader.clip_input.augmentation != NO_AUGMENTATION))
         for module in self.modules():
             if isinstance(module, _BatchNorm):
                 module.eval()

@@ -14,6 +14,7 @@ from espnet_ext.config import Settings
 from espnet_ext.media.clock import SAMPLES_PER_FRAME
 from espnet_ext.models.av_recogniser import ModalityDropout
 from espnet_ext.models.frozen_outputs import FrozenOutputs
+from espnet_ext.models.video_encoder import NO_AUGMENTATION
 from espnet_ext.models.whisper_parts import LIPS, LipsBranch, WhisperParts, padded
 from espnet_ext.nets.augmentation import Augmentation
 from espnet_ext.nets.avhubert.encoder import VIDEO
@@ -24,7 +25,7 @@ NO_TARGET = -1
 
 class WhisperModelSettings(Settings):
     modality_dropout: ModalityDropout = ModalityDropout(audio=0, video=0)
-    video_augmentation: Augmentation = Augmentation()
+    video_augmentation: Augmentation = NO_AUGMENTATION
     lsm_weight: float = Field(0.0, ge=0, lt=1)
     cpu_bfloat16: bool = False  # mixed precision on a CPU that has the instructions; use_amp is for GPUs
 

@@ -48,7 +48,7 @@ def start(tmp_path_factory):
 @pytest.mark.parametrize("phase", PHASES)
 def test_a_step(corpus, start, tmp_path, phase, precision):
     args = arguments(corpus, start, tmp_path, **PHASES[phase], feature_cache_size=0)
-    _, batch = next(iter(WhisperTask.build_iter_factory(args, DistributedOption(), "valid").build_iter(1)))
+    _, batch = next(iter(WhisperTask.build_iter_factory(args, DistributedOption(), "valid").build_iter(1).loader))
     assert_same_step(open_gates(WhisperTask.build_model(args).eval()), batch, precision)
 
 
