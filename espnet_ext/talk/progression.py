@@ -25,6 +25,7 @@ def read_windows(
 ) -> Iterator[tuple[Span, Passage]]:
     """``cut`` gives a window's sound and lips. It is asked in the order of time, and not for what the journal has."""
     excerpts: dict[Window, Excerpt] = {}
+    before: str | None = None  # the language of the speech so far
 
     def excerpt_of(wanted: Window) -> Excerpt:
         # Earlier ones that are to be read come first, since the sound cannot go back.
@@ -82,7 +83,6 @@ def read_windows(
             yield window, passage
 
     guesses = lru_cache(maxsize=2)(lambda window: recall("languages", window, list[Guess], guess_languages))
-    before: str | None = None
     for batch in batched(range(len(windows)), reader.can.batch_size):
         passages = {windows[index]: journal.get(_entry("frames", windows[index]), Passage) for index in batch}
         due = [window for window, passage in passages.items() if passage is None]
