@@ -78,9 +78,9 @@ class NoiseFolder:
         if part and split and part not in split:
             raise UserError(f"The noise folder {folder} has {' and '.join(sorted(split))}, but no {part}. Add that.")
         self.folder = split[part] if part and split else folder
-        subfolders = {kind: name for kind, name in _MUSAN_FOLDERS.items() if (self.folder / name).is_dir()}
-        if len(subfolders) < 2:  # one such name does not make MUSAN's layout
-            subfolders = dict.fromkeys(_MUSAN_FOLDERS, "")
+        found = [name for name in _MUSAN_FOLDERS.values() if (self.folder / name).is_dir()]
+        # One such name does not make MUSAN's layout. A kind without a subfolder takes any file.
+        subfolders = {kind: name if name in found and len(found) > 1 else "" for kind, name in _MUSAN_FOLDERS.items()}
         listed = {each: self._list(each, None if split else part) for each in set(subfolders.values())}
         self._names = {kind: listed[subfolder] for kind, subfolder in subfolders.items()}
         self.files = {name: self.folder / name for name in sorted(chain.from_iterable(listed.values()))}
@@ -106,13 +106,8 @@ class NoiseFolder:
         """Of the files' names, sizes and a sample of their bytes, wherever the folder lies."""
         return _digest([(name, *_size_and_sample(path)) for name, path in self.files.items()])
 
-    def names(self, kind: str) -> list[str]:
-        if kind not in self._names:
-            raise UserError(f"{self.folder} has no {_MUSAN_FOLDERS[kind]} subfolder, from which {kind} is drawn.")
-        return self._names[kind]
-
     def draw(self, kind: str, count: int, random: np.random.Generator) -> list[str]:
-        names = self.names(kind)
+        names = self._names[kind]
         drawn = [names[place] for place in _draw_places(len(names), count, random)]
         for name in drawn:  # a bad file is to be refused as a manifest is drawn, not after the training
             _length_of(self.folder / name)

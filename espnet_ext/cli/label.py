@@ -70,6 +70,15 @@ def _other_sets(args: argparse.Namespace) -> list[Path]:
     return [*filter(None, [args.like]), *(folder for name, folder in beside.items() if name != args.output.name)]
 
 
+def _earlier_default(folder: Path) -> str | None:
+    """Another machine or release may suit another Whisper, which would label every video again."""
+    from espnet_ext.datadir.tables import read_table
+    from espnet_ext.talk.hardware import DEFAULT_WHISPERS
+
+    labellers = read_table(path).values() if (path := folder / "utt2labeller").is_file() else ()
+    return next((name for name in DEFAULT_WHISPERS if Path(name).name in labellers), None)
+
+
 def _load(args: argparse.Namespace) -> tuple["WhisperModel", str, object]:
     """The model, its name, and what changes when it does."""
     from espnet_ext.importing.found import as_id
@@ -78,10 +87,10 @@ def _load(args: argparse.Namespace) -> tuple["WhisperModel", str, object]:
     from espnet_ext.talk.hardware import choose_whisper, find_hardware, locate_or_choose
     from espnet_ext.talk.journal import identity
 
-    device = torch_device(args.device)
-    folder = locate_or_choose(args.model, device)
+    device, wanted = torch_device(args.device), args.model or _earlier_default(args.output)
+    folder = locate_or_choose(wanted, device)
     model = WhisperModel.load(folder, device, {"beam_size": args.beam_size})
-    name = Path(args.model or choose_whisper(find_hardware(device))).absolute().name
+    name = Path(wanted or choose_whisper(find_hardware(device))).absolute().name
     return model, as_id(name), identity(folder)
 
 

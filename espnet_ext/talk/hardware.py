@@ -8,15 +8,21 @@ from espnet_ext.inference.zoo import locate_any
 
 log = logging.getLogger(__name__)
 
+DEFAULT_WHISPERS = _TURBO, _SMALL, _BASE = (
+    "openai/whisper-large-v3-turbo",
+    "openai/whisper-small",
+    "openai/whisper-base",
+)
+
 
 def choose_whisper(hardware: Hardware) -> str:
     """The most accurate that fits in memory."""
     _, memory_gb, gpu_memory_gb = hardware
     if memory_gb >= 7 and (gpu_memory_gb >= 5 or not gpu_memory_gb):
-        return "openai/whisper-large-v3-turbo"
+        return _TURBO
     if memory_gb >= 3.5 and (gpu_memory_gb >= 2.5 or not gpu_memory_gb):
-        return "openai/whisper-small"
-    return "openai/whisper-base"
+        return _SMALL
+    return _BASE
 
 
 def locate_or_choose(model: str | Path | None, device: str | None) -> Path:

@@ -153,9 +153,8 @@ def test_musans_folders_give_their_kinds(tmp_path):
 
 def test_speech_and_noise_stay_apart_without_any_music(tmp_path):
     noise = NoiseFolder(write_noise(tmp_path, {"speech/1.wav": tone(3000, 1), "noise/1.wav": tone(5000, 1)}))
-    assert share_at(3000, run("babble_0db", sources=Sources(DONORS, noise)).samples - CLIP.samples) > 0.95
-    with pytest.raises(UserError, match="has no music subfolder"):
-        run("music_0db", sources=Sources(DONORS, noise))
+    drawn = [set(noise.draw(kind, 20, np.random.default_rng(0))) for kind in ("babble", "noise", "music")]
+    assert drawn == [{"speech/1.wav"}, {"noise/1.wav"}, {"speech/1.wav", "noise/1.wav"}]
 
 
 @pytest.mark.parametrize("folders", [[""], ["Train/", "dev/", "TEST/"]])

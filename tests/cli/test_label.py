@@ -166,3 +166,12 @@ def test_scoring_against_the_labels_warns(windows, capsys):
 def test_a_mistake_is_refused_before_any_work(windows, capsys, words, output, message):
     assert label(*words, output=output) == 1
     assert message in capsys.readouterr().err and not windows
+
+
+def test_a_folder_keeps_its_whisper_where_another_would_be_the_default(windows, monkeypatch):
+    asked = []
+    monkeypatch.setattr("espnet_ext.talk.hardware.locate_any", lambda name: asked.append(name) or Path("small"))
+    for default in ("openai/whisper-small", "openai/whisper-large-v3-turbo"):
+        monkeypatch.setattr("espnet_ext.talk.hardware.choose_whisper", lambda hardware, name=default: name)
+        assert main(["label", "videos/ben", "-o", "out", "--mouth"]) == 0
+    assert asked == ["openai/whisper-small"] * 2 and read_folder(Path("out"))[0].labeller == "whisper-small"
