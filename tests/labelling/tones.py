@@ -58,8 +58,8 @@ def hear_tones(monkeypatch):
     def until_loop(words):
         return words[: next((count for count, word in enumerate(words, 1) if word.text == " loop"), len(words))]
 
-    def search(engine, kv, *_, **__):
-        for words in (until_loop(kv.audio[clip]) for clip in kv.clips):
+    def search(engine, kvs, *_, **__):
+        for words in (until_loop(kv.audio[clip]) for kv in kvs for clip in kv.clips):
             spelt = [(token, word.text) for word in words for token in engine.tokens.encode(word.text)]
             log_probs = [-0.2 if text == " mumble" else -0.01 for _, text in spelt]
             yield [Hypothesis([token for token, _ in spelt], log_probs, 0, 0, 0, words[-1].text == " loop")]
