@@ -41,8 +41,9 @@ def in_this_process(monkeypatch, tmp_path):
 def replace_search(monkeypatch, say):
     """``say`` gives the tokens of a clip, and whether they were cut, from the tokens, its start and its seconds."""
 
-    def search(engine, kv, starts, *_):
-        said = (say(engine.tokens, *each) for each in zip(starts, kv.seconds, strict=True))
+    def search(engine, kvs, starts, *_):
+        seconds = [length_s for kv in kvs for length_s in kv.seconds]
+        said = (say(engine.tokens, *each) for each in zip(starts, seconds, strict=True))
         rest = {"no_speech": 0.0, "score": 0.0, "log_prob": 0.0, "log_probs": [0.0]}
         return [[SimpleNamespace(tokens=tokens, cut=cut, **rest)] for tokens, cut in said]
 
