@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 import torch
 
 from espnet_ext.config import merged
@@ -42,6 +43,16 @@ def write_start(folder):
     whisper = tiny_whisper(vocabulary=len(tokens), **sizes)
     pack_whisper(folder, WhisperParts(whisper, tokens, pad_to_30s=False), WhisperDescription())
     return folder
+
+
+@pytest.fixture(scope="module", name="corpus")
+def corpus_fixture(tmp_path_factory):
+    return tiny_av.write_corpus(tmp_path_factory.mktemp("corpus"))
+
+
+@pytest.fixture(scope="module", name="start")
+def start_fixture(tmp_path_factory):
+    return write_start(tmp_path_factory.mktemp("start") / "packed")
 
 
 def arguments(corpus, start, folder, **changes):

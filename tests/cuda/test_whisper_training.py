@@ -5,7 +5,7 @@ import torch
 from espnet2.train.distributed_utils import DistributedOption
 
 from espnet_ext.tasks.whisper import WhisperTask
-from tests import tiny, tiny_av
+from tests import tiny
 from tests.cuda.closeness import assert_same_step
 from tests.tiny_whisper import open_gates
 from tests.tiny_whisper_training import (
@@ -14,11 +14,12 @@ from tests.tiny_whisper_training import (
     LIPS,
     arguments,
     clip,
+    corpus_fixture,  # noqa: F401
     load,
+    start_fixture,  # noqa: F401
     texts,
     train,
     trained_weights,
-    write_start,
 )
 
 pytestmark = pytest.mark.cuda
@@ -32,16 +33,6 @@ PHASES = {
     "blank_video": LIPS | {"blank_video": True},
     "slides": {"trained": ["slides"], "terms_conf": {"rare_share": 1.0, "distractors": 1}},
 }
-
-
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    return tiny_av.write_corpus(tmp_path_factory.mktemp("corpus"))
-
-
-@pytest.fixture(scope="module")
-def start(tmp_path_factory):
-    return write_start(tmp_path_factory.mktemp("start") / "packed")
 
 
 @pytest.mark.parametrize("precision", [None, torch.bfloat16, torch.float16], ids=str)

@@ -18,7 +18,7 @@ from espnet_ext.tasks.video_encoder import load_video_encoder
 from espnet_ext.tasks.whisper import WhisperTask
 from espnet_ext.tasks.whisper_phases import phase_config
 from espnet_ext.tasks.whisper_weights import read_parts
-from tests import tiny, tiny_av
+from tests import tiny
 from tests.tiny_whisper import open_gates, tiny_whisper, whisper_tokens
 from tests.tiny_whisper_training import (
     AV_HUBERT,
@@ -28,26 +28,17 @@ from tests.tiny_whisper_training import (
     LIPS,
     arguments,
     clip,
+    corpus_fixture,  # noqa: F401
     load,
     log_probs,
+    start_fixture,  # noqa: F401
     train,
     trained_weights,
-    write_start,
 )
 
 ENCODERS = pytest.mark.parametrize("encoder", [str(AV_HUBERT), str(LIP_READER)], ids=["av_hubert", "lip_reader"])
 WITH_A_GAP = clip("blue red green")._replace(lips=Lips(tiny.draw("blue red green").frames, np.arange(15) // 5 != 1))
 CLIPS = [clip("red"), WITH_A_GAP, clip("green blue")._replace(lips=None), clip("red green")]
-
-
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    return tiny_av.write_corpus(tmp_path_factory.mktemp("corpus"))
-
-
-@pytest.fixture(scope="module")
-def start(tmp_path_factory):
-    return write_start(tmp_path_factory.mktemp("start") / "packed")
 
 
 @pytest.fixture(scope="module")

@@ -24,27 +24,18 @@ from tests.tiny_whisper_training import (
     LIPS,
     arguments,
     clip,
+    corpus_fixture,  # noqa: F401
     load,
     log_probs,
     showing,
+    start_fixture,  # noqa: F401
     texts,
     train,
     trained_weights,
-    write_start,
 )
 
 NOISE = {"share": 0.7, "snr_db": [-5]}
 ALL_NOISE = {"share": 1, "snr_db": [-40]}
-
-
-@pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
-    return tiny_av.write_corpus(tmp_path_factory.mktemp("corpus"))
-
-
-@pytest.fixture(scope="module")
-def start(tmp_path_factory):
-    return write_start(tmp_path_factory.mktemp("start") / "packed")
 
 
 @pytest.fixture(scope="module")
