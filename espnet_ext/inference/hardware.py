@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 # More gain little on a CPU, whose products are by then bound by arithmetic and no longer by reading the weights.
-_MOST_CPU_CLIPS, _MOST_GPU_CLIPS = 4, 16
+_MOST_CPU_CLIPS, _MOST_GPU_CLIPS = 12, 16
 _MEMORY_SHARE = 1 / 8
 
 

@@ -112,6 +112,10 @@ class Model[Encoded](ABC):
     def encode(self, clips: Sequence[Clip]) -> Sequence[Encoded]:
         """The clips have passed ``check``. The result for one must not depend on the others."""
 
+    def encode_window(self, clip: Clip) -> Encoded:
+        """As ``encode``, for a window of a talk, where a model may save work at the price of a few other words."""
+        return self.encode([clip])[0]
+
     @abstractmethod
     def search(
         self, encoded: Sequence[Encoded], settings: Any = None, contexts: Sequence[Context] = (), nbest: int = 1

@@ -87,3 +87,4 @@ class WhisperSearch(WhisperDecoding):
     lines_are_terms: bool = False  # or else terms are found in a slide's text
     wants_slides: bool = True  # False if it did best without them
     script: Script | None = None  # of Chinese
+    exact: bool = Field(default=False, exclude_if=not_)  # a talk is read without token merging and pruning

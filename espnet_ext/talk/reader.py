@@ -50,7 +50,7 @@ class Reader:
         # The language of the window after a batch is detected before that batch is read.
         if keep and len(self._latest) > self.can.batch_size:  # its keys and values go before the next are made
             del self._latest[next(iter(self._latest))]
-        (encoded,) = self.model.encode([clip])
+        encoded = self.model.encode_window(clip)
         if keep:
             self._latest[key] = encoded
         return encoded

@@ -16,10 +16,13 @@ _Product = Callable[[torch.Tensor], torch.Tensor]  # the same from uint8, in whi
 _USUAL_ROWS = 192  # a hint for the layout of packed weights
 # With fewer weights than this, a call into oneDNN costs more than it saves.
 _FEWEST_PACKED_WEIGHTS = 1 << 16
+_WEIGHTS_AT_ONCE = 1 << 19
 # Seven bits: CPUs without VNNI add two products of 8-bit numbers in 16 bits, and would overflow.
 _LARGEST_SAFE_WEIGHT = 63
 _LARGEST_WEIGHT = 127
 _INPUT_ZERO = 128
+# Added to a float32, this leaves it rounded in the last byte. torch's own conversion to uint8 takes ten times as long.
+_ROUNDER = 2**23
 
 
 def fast_precision(device: torch.device) -> Precision:
@@ -38,11 +41,12 @@ def prepare(*layers: torch.nn.Linear, precision: Precision, all_bits: bool = Fal
 
 def prepare_matrix(weight: torch.Tensor, bias: torch.Tensor, precision: Precision, all_bits: bool = False) -> Linear:
     """``weight`` may be in half precision, as files store it."""
-    weight, bias = weight.float(), bias.float()
+    bias = bias.float()
     if precision == "int8":
         if _has_vnni():
             return _int8(weight, bias, _LARGEST_WEIGHT if all_bits else _LARGEST_SAFE_WEIGHT, _matrix_product)
         return _int8(weight, bias, _LARGEST_SAFE_WEIGHT, _convolution)
+    weight = weight.float()
     # torch's own product repacks the weights at every call.
     packs = weight.is_cpu and torch.backends.mkldnn.is_available() and weight.numel() >= _FEWEST_PACKED_WEIGHTS
     if precision == "bfloat16" and packs and cpu_has_bfloat16():
@@ -74,6 +78,17 @@ def _step(values: torch.Tensor, largest: int) -> torch.Tensor:
     """(rows, 1): what a unit stands for if each row's extreme becomes ``largest``."""
     extremes = values.amax(dim=1, keepdim=True).maximum(values.amin(dim=1, keepdim=True).neg_())
     return extremes.clamp_(min=1e-12).div_(largest)
+
+
+def _rounded(weight: torch.Tensor, largest: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """In int8, with each row's step. A few rows at a time: fresh memory for a whole matrix costs more than the work."""
+    rounded, steps = torch.empty_like(weight, dtype=torch.int8), []
+    rows = max(1, _WEIGHTS_AT_ONCE // weight.size(1))
+    for part, target in zip(weight.split(rows), rounded.split(rows), strict=True):
+        part = part.to(torch.float32, copy=True)
+        steps.append(_step(part, largest))
+        target.copy_(part.div_(steps[-1]).round_())
+    return rounded, torch.cat(steps)[:, 0]
 
 
 def _matrix_product(weight: torch.Tensor, steps: torch.Tensor) -> _Product:
@@ -110,12 +125,11 @@ def _int8(
     kernel: Callable[[torch.Tensor, torch.Tensor], _Product],
 ) -> Linear:
     """Each row has a scale of its own, so that an utterance's result does not depend on its batch."""
-    weight_steps = _step(weight, largest_weight)
-    product = kernel((weight / weight_steps).round_().to(torch.int8), weight_steps[:, 0])
+    product = kernel(*_rounded(weight, largest_weight))
 
     def linear(rows: torch.Tensor) -> torch.Tensor:
         steps = _step(rows, _INPUT_ZERO - 1)
-        products = product(rows.div(steps).add_(_INPUT_ZERO + 0.5).to(torch.uint8))
+        products = product(rows.div(steps).add_(_ROUNDER + _INPUT_ZERO).view(torch.int32).to(torch.uint8))
         return torch.addcmul(bias, products, steps, out=products)
 
     return linear

@@ -12,6 +12,7 @@ import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from espnet_ext.errors import UserError
+from espnet_ext.inference.whisper import merging
 from espnet_ext.inference.whisper.layers import DecoderLayer, EncoderLayer, KeysValues
 from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.media.clock import SAMPLE_RATE
@@ -33,6 +34,7 @@ class CrossKV:
     memories: Mapping[str, Sequence[KeysValues]]
     clips: Sequence[int]  # by row: its place in those tensors
     seconds: Sequence[float]  # by row
+    place_of: torch.Tensor | None = None  # long (positions,), if they were merged
 
     def __len__(self) -> int:
         return len(self.clips)
@@ -43,9 +45,11 @@ class CrossKV:
 
     def during(self, start_s: float, end_s: float) -> Self:
         """For a decoder that attends only to this part of each clip. The encoder has still heard all of it."""
-        first = min(int(start_s / SECONDS_PER_POSITION), self.audio[0].keys.size(2) - 1)
-        places = slice(first, max(first + 1, round(end_s / SECONDS_PER_POSITION)))
-        return replace(self, audio=[cached.at(places) for cached in self.audio])
+        place_of = range(self.audio[0].keys.size(2)) if self.place_of is None else self.place_of.tolist()
+        first = min(int(start_s / SECONDS_PER_POSITION), len(place_of) - 1)
+        within = place_of[first : max(first + 1, round(end_s / SECONDS_PER_POSITION))]
+        places = slice(within[0], within[-1] + 1)
+        return replace(self, audio=[cached.at(places) for cached in self.audio], place_of=None)
 
 
 def in_batches(kvs: Iterable[CrossKV]) -> list[CrossKV]:
@@ -58,6 +62,14 @@ def in_batches(kvs: Iterable[CrossKV]) -> list[CrossKV]:
         )
         for own in (list(group) for _, group in groupby(kvs, key=lambda kv: id(kv.audio)))
     ]
+
+
+def _through(layers: Sequence[EncoderLayer], rows: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
+    """In place."""
+    for layer in layers:
+        rows += layer.own(rows, mask)
+        rows += layer.feed_forward(rows)
+    return rows
 
 
 class Engine:
@@ -86,7 +98,7 @@ class Engine:
         """Of the keys and values of 30 s."""
         sizes = self.sizes
         values = 2 * sizes.decoder_layers * sizes.audio_positions * sizes.width
-        return values * self.arithmetic.key_type(sizes.audio_positions).itemsize
+        return values * self.arithmetic.memory_type(sizes.audio_positions).itemsize
 
     @classmethod
     def load(cls, name: str | Path, device: str | torch.device = "cpu", precision: str = "auto") -> Self:
@@ -115,17 +127,32 @@ class Engine:
             # One such clip already fills a CPU's cache, and a batch would only take more memory.
             alone = zip(waves, [None] * len(waves) if added is None else added.split(1), strict=True)
             return Memory(torch.cat([self.encode([wave], added=own).values for wave, own in alone]))
+        embedded = self._embed(waves, pad_to_30s, added)
+        return Memory(
+            self._ends.ln_post(_through(self._encoder, embedded.values, embedded.attention_mask())), embedded.mask
+        )
+
+    @torch.no_grad()
+    def encode_merged(self, wave: Wave) -> CrossKV:
+        """One padded clip, nearly as ``encode_kv`` gives it, from about half the places: see ``merging``."""
+        (rows,), seconds = self._embed([wave], pad_to_30s=True).values, len(wave) / SAMPLE_RATE
+        heard = merging.heard_positions(seconds, len(rows))
+        rows, counts = merging.sample_padding(rows, heard)
+        # Before the first layer, a place shows more of its position than of its sound.
+        (rows,) = _through(self._encoder[:1], rows[None], merging.attention_bias(counts))
+        rows, counts = merging.merge_sound(merging.Places(rows, counts), heard)
+        bias = merging.attention_bias(counts)
+        kv = self.attend(Memory(self._ends.ln_post(_through(self._encoder[1:], rows[None], bias))), [seconds])
+        audio = [cached._replace(mask=bias) for cached in kv.audio]
+        return replace(kv, audio=audio, place_of=torch.repeat_interleave(counts))
+
+    def _embed(self, waves: Sequence[Wave], pad_to_30s: bool, added: torch.Tensor | None = None) -> Memory:
         clips = [torch.tensor(wave) if isinstance(wave, np.ndarray) else wave for wave in waves]
         if not all(clip.is_floating_point() and clip.dim() == 1 for clip in clips):
             raise ValueError("A clip must be one channel of floating-point samples.")
         lengths = torch.tensor([len(clip) for clip in clips], device="cpu")
         mels, frames = self._log_mel(pad_sequence(clips, batch_first=True).to(self.device), lengths, pad_to_30s)
-        embedded = self._ends.embed(mels, frames, added)
-        rows, mask = embedded.values, embedded.attention_mask()
-        for layer in self._encoder:
-            rows += layer.own(rows, mask)
-            rows += layer.feed_forward(rows)
-        return Memory(self._ends.ln_post(rows), embedded.mask)
+        return self._ends.embed(mels, frames, added)
 
     @torch.no_grad()
     def attend(self, audio: Memory, seconds: Sequence[float], memories: Mapping[str, Memory] | None = None) -> CrossKV:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn import functional
 
-from espnet_ext.inference.whisper.precision import Arithmetic, attend
+from espnet_ext.inference.whisper.attention import attend, stored_keys
+from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.nets.whisper.attention import Attention, Memory, join_heads, split_heads
 
 _MOST_CPU_PLACES = 500  # at once in a feed-forward layer, so that its wide middle stays in the cache
@@ -17,7 +18,7 @@ class KeysValues(NamedTuple):
 
     keys: torch.Tensor  # (batch, heads, places, width / heads)
     values: torch.Tensor
-    mask: torch.Tensor | None  # bool (batch, 1, 1, places)
+    mask: torch.Tensor | None  # (batch, 1, 1, places): bool, or else added to the scores
     present: torch.Tensor | None  # bool (batch, 1, 1): the memory is not empty
 
     def of(self, rows: torch.Tensor | slice) -> "KeysValues":
@@ -75,7 +76,8 @@ class CrossAttention:
 
     def keys_values(self, memory: Memory) -> KeysValues:
         projected = self._project(memory.values).unflatten(2, (2, self._heads, -1)).permute(2, 0, 3, 1, 4)
-        keys, values = projected.to(self._arithmetic.key_type(projected.size(3))).contiguous()
+        key_type = self._arithmetic.memory_type(projected.size(3))
+        keys, values = stored_keys(projected[0], key_type), projected[1].to(key_type).contiguous()
         present = None if memory.mask is None else memory.mask.any(dim=1)[:, None, None]
         return KeysValues(keys, values, memory.attention_mask(), present)
 

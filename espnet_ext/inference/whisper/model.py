@@ -25,7 +25,7 @@ from espnet_ext.lips.clip import Lips
 from espnet_ext.media.clock import FPS, SAMPLES_PER_FRAME
 from espnet_ext.models.whisper_parts import LIPS, LipsBranch, WhisperParts
 from espnet_ext.nets.slide_rows import batch_rows
-from espnet_ext.nets.whisper.sizes import LONGEST_SECONDS
+from espnet_ext.nets.whisper.sizes import LONGEST_SAMPLES, LONGEST_SECONDS
 from espnet_ext.slides.acceptance import accept
 from espnet_ext.slides.glossary import Glossary
 from espnet_ext.slides.prompt import build_prompt, slide_prompt
@@ -87,7 +87,7 @@ class WhisperModel(Model[CrossKV]):
     @torch.no_grad()
     def encode(self, clips: Sequence[Clip]) -> list[CrossKV]:
         """A clip with no face is heard as by Whisper alone."""
-        waves = [clip.samples[: _LONGEST_FRAMES * SAMPLES_PER_FRAME] for clip in clips if clip.samples is not None]
+        waves = [clip.samples[:LONGEST_SAMPLES] for clip in clips if clip.samples is not None]
         memories, added = {}, None
         if self._lips:
             read = [_video_features(self._lips, clip.lips, len(wave)) for clip, wave in zip(clips, waves, strict=True)]
@@ -96,6 +96,13 @@ class WhisperModel(Model[CrossKV]):
                 memories[LIPS], added = self._lips(features, faces)
         kv = self.engine.encode_kv(waves, self._pad_to_30s, memories, added)
         return [kv.select([row]) for row in range(len(kv))]
+
+    def encode_window(self, clip: Clip) -> CrossKV:
+        """Merging was tried on stock Whispers alone, and a GPU would only wait for its many small steps."""
+        if self.settings.exact or not self.capabilities.long_form or self.engine.device.type != "cpu":
+            return self.encode([clip])[0]
+        assert clip.samples is not None
+        return self.engine.encode_merged(clip.samples[:LONGEST_SAMPLES])
 
     def detect_languages(self, encoded: CrossKV, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
         return [detect_language(self.engine, encoded.during(*span))[0] for span in spans_s]
@@ -109,7 +116,8 @@ class WhisperModel(Model[CrossKV]):
     ) -> list[list[model.Hypothesis]]:
         settings = settings or self.settings
         rows = list(zip(encoded, contexts or [Context()] * len(encoded), strict=True))
-        pruning = TALK_PRUNING if nbest == 1 and all(context.long_form for _, context in rows) else NO_PRUNING
+        prunes = nbest == 1 and not settings.exact and all(context.long_form for _, context in rows)
+        pruning = TALK_PRUNING if prunes else NO_PRUNING
         return [
             [self._finished(kv, each, context._replace(language=language), settings) for each in found[:nbest]]
             for (kv, context), (language, found) in zip(rows, self._search(rows, settings, pruning), strict=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal, Self, cast, get_args
 
 import torch
-from torch.nn import functional
 
 from espnet_ext.errors import UserError
 from espnet_ext.inference.search.linear import Linear, cpu_has_bfloat16, prepare, prepare_matrix
@@ -14,7 +13,6 @@ PRECISIONS = ("auto", *get_args(Precision))
 
 # oneDNN compiles a kernel for each new shape, which only attention to many places pays back.
 _FEWEST_BFLOAT16_PLACES = 512
-_MOST_SCORES_AT_ONCE = 1 << 20  # about what stays in a core's cache
 
 
 @dataclass(frozen=True)
@@ -50,20 +48,7 @@ class Arithmetic:
         pays = self.precision != "float32" and places >= _FEWEST_BFLOAT16_PLACES and cpu_has_bfloat16()
         return torch.bfloat16 if pays else torch.float32
 
-
-def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
-    """All are (batch, heads, places, width / heads), and ``mask`` is (batch, 1, 1 or queries, keys). Gives float32."""
-    if not (keys.is_cpu and keys.dtype == torch.bfloat16):
-        return functional.scaled_dot_product_attention(queries.to(keys.dtype), keys, values, mask).float()
-    # On a CPU, torch's fused attention is no faster in bfloat16 than in float32. Plain products take half the time.
-    queries = (queries * queries.size(3) ** -0.5).to(keys.dtype)
-    attended = torch.empty(queries.shape, device="cpu")
-    at_once = max(1, _MOST_SCORES_AT_ONCE // (queries.size(2) * keys.size(2)))
-    for row in range(len(queries)):
-        for first in range(0, queries.size(1), at_once):
-            heads = row, slice(first, first + at_once)
-            scores = queries[heads] @ keys[heads].mT
-            if mask is not None:
-                scores.masked_fill_(~mask[row], -torch.inf)
-            attended[heads] = scores.softmax(dim=2) @ values[heads]
-    return attended
+    def memory_type(self, places: int) -> torch.dtype:
+        """That of the keys and values that the decoder reads at every step. Half precision is finer than int8."""
+        key_type = self.key_type(places)
+        return torch.float16 if self.precision == "int8" and key_type == torch.float32 else key_type

@@ -57,6 +57,7 @@ def _align(
     """The times, and the decoder's output (tokens, width) that predicts each token."""
     seconds, heads = kv.seconds[row], _alignment_heads(engine)
     positions = max(1, int(seconds / SECONDS_PER_POSITION))
+    places = slice(positions) if kv.place_of is None else kv.place_of[:positions]
     # An input attends to the sound of the token that it predicts. The input before the first of these takes up the
     # silence before the speech, and the last, which predicts the end, the silence after it.
     watched = slice(len(start) - 2, len(start) + len(tokens))
@@ -64,7 +65,7 @@ def _align(
 
     def watch(layer: int, queries: torch.Tensor, keys: torch.Tensor) -> None:
         if layer in heads:
-            scores = queries[0, heads[layer], watched] @ keys[0, heads[layer], :positions].float().mT
+            scores = queries[0, heads[layer], watched] @ keys[0, heads[layer]][:, places].float().mT
             weights = (scores / math.sqrt(queries.size(3))).softmax(dim=2)
             by_layer.append(torch.stack([_evidence(weights).sum(dim=0), weights.sum(dim=0)]))
 
