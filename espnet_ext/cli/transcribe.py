@@ -14,6 +14,7 @@ import json
 import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +26,7 @@ from espnet_ext.outputs import OutputFile, names_folder
 from espnet_ext.subtitles.style import USUAL_STYLE
 
 if TYPE_CHECKING:
+    from espnet_ext.slides.ocr import Ocr
     from espnet_ext.talk.transcriber import Transcriber
 
 log = logging.getLogger(__name__)
@@ -78,8 +80,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sentences.add_argument(
         "--split", action="store_true", help="split text and JSON at pauses too, however short the file is"
     )
-    search = sentences.add_mutually_exclusive_group()
-    search.add_argument("--fast", action="store_true", help="search with low precision and pruning (vsr1, avsr1)")
+    search = parser.add_argument_group("speed").add_mutually_exclusive_group()
+    search.add_argument(
+        "--fast",
+        action="store_true",
+        help="at the price of some errors: token merging in a small Whisper too; "
+        "low precision and pruning in vsr1 and avsr1",
+    )
+    search.add_argument("--exact", action="store_true", help="no token merging and no pruning (a Whisper)")
     search.add_argument(
         "--greedy_ctc", action="store_true", help="take the best CTC path, with no search (vsr1, avsr1)"
     )
@@ -162,6 +170,19 @@ def _due_in_folder(
             yield form, output
 
 
+def _early_ocr(args: argparse.Namespace, first: Path) -> "Ocr":
+    """Its process takes as long to start as the model to load, so it begins first where it will likely be needed."""
+    from espnet_ext.media.long_sound import read_outline
+    from espnet_ext.slides.ocr import Ocr
+
+    ocr = Ocr()
+    if args.slides is None and "whisper" in (args.model or "whisper").lower():
+        with suppress(ClipError):
+            if read_outline(first, args.track).picture_start_s is not None:
+                ocr.warm_up()
+    return ocr
+
+
 def _transcribe(
     args: argparse.Namespace, transcriber: "Transcriber", name: str, file: Path, outputs: Mapping[str, OutputFile]
 ) -> tuple[dict[str, Any], dict[str, str]]:
@@ -223,8 +244,10 @@ def run(args: argparse.Namespace) -> int:
     if not (plan := _plan(args)):
         return 0
     went_well, read_s = True, 0.0
-    search = {name: True for name in ("fast", "greedy_ctc") if getattr(args, name)}
-    with talk_options.load(args, args.script, **search) as transcriber:
+    search = {name: True for name in ("fast", "greedy_ctc", "exact") if getattr(args, name)}
+    first = next(iter(plan[0].files.values()))
+    with _early_ocr(args, first) as ocr, talk_options.load(args, args.script, **search) as transcriber:
+        transcriber.slide_reader.ocr = ocr
         started = time.perf_counter()
         for files, outputs in plan:
             results = [_transcribe(args, transcriber, name, file, outputs) for name, file in files.items()]

@@ -88,3 +88,4 @@ class WhisperSearch(WhisperDecoding):
     wants_slides: bool = True  # False if it did best without them
     script: Script | None = None  # of Chinese
     exact: bool = Field(default=False, exclude_if=not_)  # a talk is read without token merging and pruning
+    fast: bool = Field(default=False, exclude_if=not_)  # its speech is merged in a small encoder too

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 
 from espnet_ext.errors import UserError
 from espnet_ext.slides.layout import Box, arrange
-from espnet_ext.slides.ocr_models import find_models
+from espnet_ext.slides.ocr_models import NoOcrModels, find_models
 from espnet_ext.slides.pictures import within_limit
 from espnet_ext.slides.slide import Slide
 from espnet_ext.slides.unread import has_unread_print
@@ -31,12 +32,13 @@ def _usual_threads() -> int:
 
 
 class Ocr:
-    """No models are needed, and no process starts, until the first picture or ``start``."""
+    """No models are needed, and no process starts, until the first picture, ``start`` or ``warm_up``."""
 
     def __init__(self, models: Path | None = None, threads: int | None = None) -> None:
         self._models = models
         self.threads = threads or _usual_threads()
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_ready = False
         self._cleanup = ExitStack()
         self.calls = 0
 
@@ -47,9 +49,19 @@ class Ocr:
         self.close()
 
     def start(self) -> None:
-        if self._process:
-            return
-        models = find_models(self._models)
+        if not self._process:
+            self._launch(find_models(self._models))
+        if not self._is_ready:
+            self._ask(b"")
+            self._is_ready = True
+
+    def warm_up(self) -> None:
+        """Lets the process load beside other work. It may not be needed, so nothing is fetched and nothing fails."""
+        if not self._process and self.threads > 1:
+            with suppress(NoOcrModels):
+                self._launch(find_models(self._models, fetch=False))
+
+    def _launch(self, models: Sequence[Path]) -> None:
         scratch = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="avsr-ocr-"))
         self._log = Path(scratch, "log")
         # -P: a file in the user's working folder must not stand in for a library.
@@ -58,7 +70,6 @@ class Ocr:
             self._process = subprocess.Popen(
                 [*command, *map(str, models)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log
             )
-        self._ask(b"")
 
     def read(self, rgb: np.ndarray) -> Slide:
         """``rgb``: uint8 (height, width, 3)."""
@@ -75,7 +86,7 @@ class Ocr:
     def close(self) -> None:
         """End the process. A later picture starts another."""
         if self._process:
-            process, self._process = self._process, None
+            process, self._process, self._is_ready = self._process, None, False
             with suppress(BrokenPipeError), process:
                 process.kill()
         self._cleanup.close()

@@ -98,7 +98,7 @@ class Transcriber:
     ) -> None:
         """``origin`` is JSON that changes whenever the model does. Without it, no progress is kept."""
         self.model, self._reader, self._script, self._origin = model, Reader(model, streams, language), script, origin
-        self._slides = SlideReader()
+        self.slide_reader = SlideReader()
         self._journals: list[Journal] = []
         self._in_block = False
 
@@ -108,7 +108,7 @@ class Transcriber:
 
     def __exit__(self, error: object, *_: object) -> None:
         self._in_block = False
-        self._slides.ocr.close()
+        self.slide_reader.ocr.close()
         if error is None:
             self.discard_progress()
 
@@ -171,7 +171,7 @@ class Transcriber:
 
             def read_deck() -> Deck | None:
                 timeline, start_s = (
-                    self._slides.read(source, given, journal, notes) if uses_slides else (Timeline([]), 0)
+                    self.slide_reader.read(source, given, journal, notes) if uses_slides else (Timeline([]), 0)
                 )
                 decks.extend([Deck(timeline, start_s, own_terms)] if timeline.slides or own_terms else [])
                 return decks[0] if decks else None

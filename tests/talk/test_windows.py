@@ -73,6 +73,13 @@ def test_speech_that_never_gives_words_is_reported_after_a_few_tries():
     assert reader.calls == 5
 
 
+def test_a_hesitation_is_read_again_once_and_reported():
+    start = SIX_SENTENCES[2].start + 16
+    reader = ScriptedReader(script_for(SIX_SENTENCES), skips=lambda frame, heard: start < frame < start + 60)
+    assert read_all(reader, SIX_SENTENCES, 1100).unread_s == pytest.approx([start / 25], abs=0.1)
+    assert reader.calls == 3
+
+
 def test_a_search_that_was_cut_short_is_read_again_or_reported():
     class CutInLongWindows(ScriptedReader):
         def read_one(self, excerpt):

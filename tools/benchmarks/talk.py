@@ -56,6 +56,14 @@ def without_slides(job: Job) -> str:
     return ours(job, "--slides", "none")
 
 
+def fast(job: Job) -> str:
+    return ours(job, "--slides", "none", "--fast")
+
+
+def exact(job: Job) -> str:
+    return ours(job, "--slides", "none", "--exact")
+
+
 def faster_whisper(job: Job) -> str:
     from faster_whisper import BatchedInferencePipeline, WhisperModel
 
@@ -68,7 +76,13 @@ def faster_whisper(job: Job) -> str:
     return " ".join(part.text for sound in sounds for part in pipeline.transcribe(sound, job.language, **settings)[0])
 
 
-SIDES: dict[str, Callable[[Job], str]] = {"peer": faster_whisper, "ours": without_slides, "slides": ours}
+SIDES: dict[str, Callable[[Job], str]] = {
+    "peer": faster_whisper,
+    "ours": without_slides,
+    "slides": ours,
+    "fast": fast,
+    "exact": exact,
+}
 
 
 def convert(model: Path, converted: Path) -> tuple[float, None]:
@@ -128,7 +142,7 @@ def main() -> None:
     add_talk_arguments(parser)
     parser.add_argument("--minutes", type=float, nargs="*", default=[1, 10, 60], help="default: 1 10 60")
     parser.add_argument("--files", type=int, default=0, help="also time this many of the clips, as files of their own")
-    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=["peer", "ours", "slides"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         work, cases = (args.work or Path(scratch)).absolute(), list[tuple[str, list[Path], str, list[str]]]()

@@ -6,7 +6,8 @@ import torch
 from torch.nn import functional
 
 _MOST_SCORES_AT_ONCE = 1 << 20  # about what stays in a core's cache
-_MOST_BAGGED_QUERIES = 16  # for more, it pays to convert the keys and values
+_MOST_BAGGED_QUERIES = 32  # for more, it pays to convert the keys and values
+_USUAL_QUERIES = 8  # of a search's step, which meets the same shapes again and again
 
 
 def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
@@ -62,7 +63,7 @@ def _attend_in_float16(
 def _bagged_product(weights: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:
     """``weights @ tables`` as weighted sums of rows: no other kernel reads float16 quickly on every x86 CPU."""
     batch, heads, queries, rows = weights.shape
-    indices, offsets = (_few_bags if batch == 1 else _bags)(batch * heads, queries, rows)
+    indices, offsets = (_few_bags if batch * queries <= _USUAL_QUERIES else _bags)(batch * heads, queries, rows)
     sums = torch.embedding_bag(tables.flatten(0, 2), indices, offsets, per_sample_weights=weights.flatten())[0]
     return sums.view(batch, heads, queries, -1)
 

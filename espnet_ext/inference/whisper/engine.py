@@ -133,14 +133,15 @@ class Engine:
         )
 
     @torch.no_grad()
-    def encode_merged(self, wave: Wave) -> CrossKV:
-        """One padded clip, nearly as ``encode_kv`` gives it, from about half the places: see ``merging``."""
+    def encode_merged(self, wave: Wave, sound_too: bool) -> CrossKV:
+        """One padded clip, nearly as ``encode_kv`` gives it, from fewer places: see ``merging``."""
         (rows,), seconds = self._embed([wave], pad_to_30s=True).values, len(wave) / SAMPLE_RATE
         heard = merging.heard_positions(seconds, len(rows))
         rows, counts = merging.sample_padding(rows, heard)
         # Before the first layer, a place shows more of its position than of its sound.
         (rows,) = _through(self._encoder[:1], rows[None], merging.attention_bias(counts))
-        rows, counts = merging.merge_sound(merging.Places(rows, counts), heard)
+        if sound_too:
+            rows, counts = merging.merge_sound(merging.Places(rows, counts), heard)
         bias = merging.attention_bias(counts)
         kv = self.attend(Memory(self._ends.ln_post(_through(self._encoder[1:], rows[None], bias))), [seconds])
         audio = [cached._replace(mask=bias) for cached in kv.audio]

@@ -13,6 +13,8 @@ from torch.nn import functional
 from espnet_ext.nets.whisper.sizes import SECONDS_PER_POSITION
 
 KEPT_SHARE = 0.6  # of the positions that hold sound
+# On dev that cost large-v3-turbo nothing, but whisper-small up to a sixth more errors in Mandarin.
+FEWEST_LAYERS_TO_MERGE = 32
 # The padding is no mere silence to Whisper. On dev, large-v3-turbo's output drifted with only every 8th position.
 PADDING_STRIDE = 4
 _FADING_S = 0.5  # after the sound, and treated as sound

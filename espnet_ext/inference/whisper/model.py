@@ -17,6 +17,7 @@ from espnet_ext.inference.packed import DESCRIPTION, WhisperDescription, read_wh
 from espnet_ext.inference.settings import WhisperSearch
 from espnet_ext.inference.whisper.biasing import NO_SPEECH, scored_changes
 from espnet_ext.inference.whisper.engine import CrossKV, Engine, in_batches
+from espnet_ext.inference.whisper.merging import FEWEST_LAYERS_TO_MERGE
 from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.inference.whisper.punctuation import punctuate
 from espnet_ext.inference.whisper.search import NO_PRUNING, Hypothesis, Pruning, Rescore, detect_language, search
@@ -102,7 +103,8 @@ class WhisperModel(Model[CrossKV]):
         if self.settings.exact or not self.capabilities.long_form or self.engine.device.type != "cpu":
             return self.encode([clip])[0]
         assert clip.samples is not None
-        return self.engine.encode_merged(clip.samples[:LONGEST_SAMPLES])
+        sound_too = self.settings.fast or self.engine.sizes.encoder_layers >= FEWEST_LAYERS_TO_MERGE
+        return self.engine.encode_merged(clip.samples[:LONGEST_SAMPLES], sound_too)
 
     def detect_languages(self, encoded: CrossKV, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
         return [detect_language(self.engine, encoded.during(*span))[0] for span in spans_s]
