@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", default="-", metavar="OUT", help="default: standard output")
     parser.add_argument("--format", choices=FORMATS, help="default: by the ending of OUT, or else srt")
     talk_options.add_model_arguments(parser)
+    talk_options.add_exact_argument(parser)
     add_cue_arguments(parser)
 
 

@@ -51,6 +51,12 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_exact_argument(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--exact", action="store_true", default=argparse.SUPPRESS, help="no token merging and no pruning (a Whisper)"
+    )
+
+
 def recording_id(file: Path) -> str:
     return "_".join(file.stem.split())  # a space would end the id
 
@@ -86,6 +92,8 @@ def load(args: argparse.Namespace, script: Any = None, **search: Any) -> "Transc
 
     if args.beam_size is not None:
         search["beam_size"] = args.beam_size
+    if "exact" in args:
+        search["exact"] = True
     return load(args.model, args.device, args.language, script, args.streams, **search)
 
 

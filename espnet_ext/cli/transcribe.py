@@ -87,7 +87,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="at the price of some errors: token merging in a small Whisper too; "
         "low precision and pruning in vsr1 and avsr1",
     )
-    search.add_argument("--exact", action="store_true", help="no token merging and no pruning (a Whisper)")
+    talk_options.add_exact_argument(search)
     search.add_argument(
         "--greedy_ctc", action="store_true", help="take the best CTC path, with no search (vsr1, avsr1)"
     )
@@ -244,10 +244,12 @@ def run(args: argparse.Namespace) -> int:
     if not (plan := _plan(args)):
         return 0
     went_well, read_s = True, 0.0
-    search = {name: True for name in ("fast", "greedy_ctc", "exact") if getattr(args, name)}
+    search = {name: True for name in ("fast", "greedy_ctc") if getattr(args, name)}
     first = next(iter(plan[0].files.values()))
     with _early_ocr(args, first) as ocr, talk_options.load(args, args.script, **search) as transcriber:
         transcriber.slide_reader.ocr = ocr
+        if not transcriber.model.capabilities.wants_slides:
+            ocr.close()
         started = time.perf_counter()
         for files, outputs in plan:
             results = [_transcribe(args, transcriber, name, file, outputs) for name, file in files.items()]

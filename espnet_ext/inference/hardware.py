@@ -38,6 +38,7 @@ def find_hardware(device: str | None) -> Hardware:
     )
 
 
-def clips_at_once(hardware: Hardware, clip_bytes: int) -> int:
+def clips_at_once(hardware: Hardware, clip_bytes: int, decoder_layers: int) -> int:
+    """Progress is shown and kept batch by batch, and a shallow decoder gains little from a large one on a CPU."""
     fitting = int((hardware.gpu_memory_gb or hardware.memory_gb) * 2**30 * _MEMORY_SHARE / clip_bytes)
-    return max(1, min(fitting, _MOST_GPU_CLIPS if hardware.gpu_memory_gb else _MOST_CPU_CLIPS))
+    return max(1, min(fitting, _MOST_GPU_CLIPS if hardware.gpu_memory_gb else min(_MOST_CPU_CLIPS, decoder_layers)))

@@ -1,7 +1,7 @@
 """Joining speech into the windows that a model reads. Times are in video frames, so that lips and sound cut alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -81,14 +81,17 @@ class Window:
         start, end = np.clip(np.add([start_s, end_s], shifts[index]), low / FPS, high / FPS).round(2).tolist()
         return start, end
 
-    def longest_hole(self, word_starts_s: Sequence[float]) -> tuple[float, float]:
-        """The most speech in which no word starts: its start in the recording, and its length, in seconds."""
+    def holes(self, word_starts_s: Sequence[float]) -> Iterator[tuple[float, float]]:
+        """Speech in which no word starts, the longest first: its start in the recording, and its length, in seconds."""
         speech, shifts = self._joined
         marks = np.array([0.0, *word_starts_s, math.inf])
-        spoken = np.clip(marks[:, None] - speech[:, 0], 0, speech[:, 1] - speech[:, 0]).sum(axis=1)
-        hole = int(np.diff(spoken).argmax())
-        index = min(int(np.searchsorted(speech[:, 1], marks[hole])), len(speech) - 1)
-        return float(max(marks[hole], speech[index, 0]) + shifts[index]), float(spoken[hole + 1] - spoken[hole])
+        lengths_s = np.diff(np.clip(marks[:, None] - speech[:, 0], 0, speech[:, 1] - speech[:, 0]).sum(axis=1))
+        for hole in np.argsort(-lengths_s, kind="stable"):
+            index = min(int(np.searchsorted(speech[:, 1], marks[hole])), len(speech) - 1)
+            yield float(max(marks[hole], speech[index, 0]) + shifts[index]), float(lengths_s[hole])
+
+    def longest_hole(self, word_starts_s: Sequence[float]) -> tuple[float, float]:
+        return next(self.holes(word_starts_s))
 
     def split(self, at_s: float, rule: WindowRule) -> list["Window"]:
         """Two windows that meet in the pause nearest to a time, or overlap if there is none. Empty if too short."""

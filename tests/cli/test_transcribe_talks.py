@@ -88,6 +88,16 @@ def test_the_slide_in_the_picture_spells_the_terms(here, ocr_models, monkeypatch
     assert not journals(here)
 
 
+@pytest.mark.parametrize(
+    ("words", "is_early"), [(["talk.mp4"], True), (["talk.flac"], False), (["talk.mp4", "--slides", "none"], False)]
+)
+def test_ocr_starts_before_the_model_loads_only_for_a_picture(here, monkeypatch, words, is_early):
+    started = []
+    monkeypatch.setattr("espnet_ext.slides.ocr.Ocr.warm_up", lambda self: started.append(self))
+    assert main(["transcribe", *words, *WHISPER, "--language", "klingon"]) == 1
+    assert bool(started) == is_early
+
+
 def transcribed(capsys, *words):
     assert main(["transcribe", *words, *WHISPER, "--format", "json"]) == 0
     return json.loads(capsys.readouterr().out)[0]
@@ -246,7 +256,8 @@ def test_with_no_model_it_chooses_one_and_says_so(here, caplog, capsys):
         (["talk.mp4", "music.flac", "-o", "all.srt"], "-o FOLDER"),
         (["talk.mp4", "--slides", "typo.pdf"], "typo.pdf is missing"),
         (["talk.mp4", "--slides", "slide.png", "-o", "slide.png"], "would destroy an input"),
-        (["talk.mp4", "--fast", *WHISPER], "has no fast. Its settings are beam_size"),
+        (["talk.mp4", "--greedy_ctc", *WHISPER], "has no greedy_ctc. Its settings are beam_size"),
+        (["talk.mp4", "--exact", "--model", str(GOLDEN / "version_1")], "has no exact"),
         (["talk.mp4", "--language", "klingon", *WHISPER], "klingon"),
         (["talk.mp4", "--streams", "video", *WHISPER], "cannot read video"),
         (["talk.mp4", "--slides", "slide.png", "--model", str(GOLDEN / "version_1")], "takes no slides"),

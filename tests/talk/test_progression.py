@@ -24,6 +24,9 @@ class Model:
     def check(self, clip):
         pass
 
+    def encode_window(self, clip):
+        return self.encode([clip])[0]
+
     def encode(self, clips):
         self.encoded += 1
         return [clip.samples[::640] for clip in clips]

@@ -80,6 +80,19 @@ def test_a_hesitation_is_read_again_once_and_reported():
     assert reader.calls == 3
 
 
+def test_a_hesitation_does_not_hide_a_shorter_skip():
+    hesitation, skip = SIX_SENTENCES[0].start + 16, SIX_SENTENCES[0].start + 104
+
+    def skips(frame, heard):
+        return hesitation < frame < hesitation + 72 or (skip < frame < skip + 48 and len(heard) > 450)
+
+    speech = [Span(SIX_SENTENCES[0].start, skip - 8), Span(skip, skip + 160), Span(skip + 170, skip + 400)]
+    speech.insert(0, Span(0, speech[0].start - 5))
+    script = script_for(speech)
+    whole = read_all(ScriptedReader(script, skips=skips), speech, 1100)
+    assert {text for text, frame in script if skip < frame < skip + 48} <= {word.text for word in whole.words}
+
+
 def test_a_search_that_was_cut_short_is_read_again_or_reported():
     class CutInLongWindows(ScriptedReader):
         def read_one(self, excerpt):

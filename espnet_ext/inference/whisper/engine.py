@@ -25,6 +25,8 @@ from espnet_ext.text.whisper_tokens import WhisperTokens
 
 type Wave = np.ndarray | torch.Tensor  # float samples at 16 kHz, within [-1, 1]
 
+_SEARCH_PLACES = 1024  # the KV cache of a beam of 5 over fast speech
+
 
 @dataclass(frozen=True)
 class CrossKV:
@@ -95,10 +97,10 @@ class Engine:
 
     @property
     def clip_bytes(self) -> int:
-        """Of the keys and values of 30 s."""
-        sizes = self.sizes
-        values = 2 * sizes.decoder_layers * sizes.audio_positions * sizes.width
-        return values * self.arithmetic.memory_type(sizes.audio_positions).itemsize
+        """Of the keys and values of 30 s, and of its search."""
+        sizes, arithmetic = self.sizes, self.arithmetic
+        audio = sizes.audio_positions * arithmetic.memory_type(sizes.audio_positions).itemsize
+        return 2 * sizes.decoder_layers * sizes.width * (audio + _SEARCH_PLACES * arithmetic.key_type().itemsize)
 
     @classmethod
     def load(cls, name: str | Path, device: str | torch.device = "cpu", precision: str = "auto") -> Self:

@@ -17,6 +17,8 @@ KEPT_SHARE = 0.6  # of the positions that hold sound
 FEWEST_LAYERS_TO_MERGE = 32
 # The padding is no mere silence to Whisper. On dev, large-v3-turbo's output drifted with only every 8th position.
 PADDING_STRIDE = 4
+FEWEST_LAYERS_TO_SAMPLE = 6  # whisper-tiny drifts far more than the others, and has the least to gain
+_LAST_KEPT = 4  # the convolutions meet the edge there, so these stand for no others
 _FADING_S = 0.5  # after the sound, and treated as sound
 _SHAPE_STEP = 32  # oneDNN compiles a kernel for each shape that it meets
 _SHARE_A_ROUND = 0.1  # of the places; the costs are then worked out afresh
@@ -38,7 +40,8 @@ def heard_positions(seconds: float, positions: int) -> int:
 
 def sample_padding(rows: torch.Tensor, heard: int) -> Places:
     """The middle one of each few. Their mean would blur the positional embedding into one that Whisper never saw."""
-    firsts = torch.cat([torch.arange(heard), torch.arange(heard, len(rows), PADDING_STRIDE)]).to(rows.device)
+    positions = torch.arange(len(rows), device=rows.device)
+    firsts = positions[(positions < heard) | (positions % PADDING_STRIDE == 0) | (positions >= len(rows) - _LAST_KEPT)]
     counts = firsts.diff(append=firsts.new_tensor([len(rows)]))
     return Places(rows[firsts + counts // 2], counts)
 
@@ -57,7 +60,8 @@ def merge_neighbours(places: Places, kept: int) -> Places:
         costs = rows.diff(dim=0).square_().sum(dim=1) * counts[1:] * counts[:-1] / (counts[1:] + counts[:-1])
         # A merge must be cheaper than those on both sides of it, so no two share a place.
         beside = functional.pad(costs.nan_to_num_(posinf=0), (1, 1), value=torch.inf)
-        (possible,) = torch.where((costs < beside[:-2]) & (costs <= beside[2:]))
+        is_cheap = costs <= costs.kthvalue(len(rows) - kept).values
+        (possible,) = torch.where(is_cheap & (costs < beside[:-2]) & (costs <= beside[2:]))
         most = min(len(rows) - kept, len(possible), 1 + int(_SHARE_A_ROUND * len(rows)))
         firsts = possible[costs[possible].topk(most, largest=False).indices]
         joined = counts.index_add(0, firsts, counts[firsts + 1])

@@ -17,7 +17,7 @@ from espnet_ext.inference.packed import DESCRIPTION, WhisperDescription, read_wh
 from espnet_ext.inference.settings import WhisperSearch
 from espnet_ext.inference.whisper.biasing import NO_SPEECH, scored_changes
 from espnet_ext.inference.whisper.engine import CrossKV, Engine, in_batches
-from espnet_ext.inference.whisper.merging import FEWEST_LAYERS_TO_MERGE
+from espnet_ext.inference.whisper.merging import FEWEST_LAYERS_TO_MERGE, FEWEST_LAYERS_TO_SAMPLE
 from espnet_ext.inference.whisper.precision import Arithmetic
 from espnet_ext.inference.whisper.punctuation import punctuate
 from espnet_ext.inference.whisper.search import NO_PRUNING, Hypothesis, Pruning, Rescore, detect_language, search
@@ -59,6 +59,10 @@ class WhisperModel(Model[CrossKV]):
         self.tokens, self.settings = parts.tokens, description.search
         self._pad_to_30s, self._lips, self._slides = parts.pad_to_30s, parts.lips, parts.slides
         self._prompt = lru_cache(256)(self._build_prompt)
+        # Merging was tried on stock Whispers alone, and a GPU would only wait for its many small steps.
+        self._may_merge = long_form and self.engine.device.type == "cpu" and not self.settings.exact
+        if self.settings.fast and not (self._may_merge and self.engine.sizes.encoder_layers < FEWEST_LAYERS_TO_MERGE):
+            log.warning("--fast changes nothing here: it is for a stock Whisper below the large ones, on a CPU.")
         reads_lips = parts.lips is not None and not parts.lips.blank
         self.capabilities = Capabilities(
             ("both", "audio") if reads_lips else ("audio",),
@@ -73,7 +77,9 @@ class WhisperModel(Model[CrossKV]):
             script=self.settings.script or "simplified",
             punctuates=True,
             hallucinates=True,
-            batch_size=clips_at_once(find_hardware(str(self.engine.device)), self.engine.clip_bytes),
+            batch_size=clips_at_once(
+                find_hardware(str(self.engine.device)), self.engine.clip_bytes, self.engine.sizes.decoder_layers
+            ),
         )
 
     @classmethod
@@ -99,12 +105,11 @@ class WhisperModel(Model[CrossKV]):
         return [kv.select([row]) for row in range(len(kv))]
 
     def encode_window(self, clip: Clip) -> CrossKV:
-        """Merging was tried on stock Whispers alone, and a GPU would only wait for its many small steps."""
-        if self.settings.exact or not self.capabilities.long_form or self.engine.device.type != "cpu":
+        layers, fast = self.engine.sizes.encoder_layers, self.settings.fast
+        if not (self._may_merge and (fast or layers >= FEWEST_LAYERS_TO_SAMPLE)):
             return self.encode([clip])[0]
         assert clip.samples is not None
-        sound_too = self.settings.fast or self.engine.sizes.encoder_layers >= FEWEST_LAYERS_TO_MERGE
-        return self.engine.encode_merged(clip.samples[:LONGEST_SAMPLES], sound_too)
+        return self.engine.encode_merged(clip.samples[:LONGEST_SAMPLES], fast or layers >= FEWEST_LAYERS_TO_MERGE)
 
     def detect_languages(self, encoded: CrossKV, spans_s: Sequence[tuple[float, float]]) -> list[dict[str, float]]:
         return [detect_language(self.engine, encoded.during(*span))[0] for span in spans_s]

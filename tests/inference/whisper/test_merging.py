@@ -69,12 +69,13 @@ def test_merging_ends_on_any_numbers(value):
 def test_the_sound_is_kept_whole_and_the_padding_is_sampled(heard):
     rows, counts = sample_padding(torch.arange(1500.0)[:, None], heard)
     assert rows[:heard, 0].tolist() == list(range(heard))
-    assert (len(rows), counts.sum()) == (heard + (1500 - heard) // 4, 1500)
+    assert (len(rows), counts.sum()) == (heard + (1500 - heard) // 4 + 3 * (heard < 1500), 1500)
+    assert rows[-4:, 0].tolist() == [1496, 1497, 1498, 1499]
 
 
 @pytest.fixture(scope="module")
 def sentences(grid):
-    clips = [read_sound(grid / f"s1/{name}.mp4", 75).samples for name in ("bbaf2n", "bbaf3s")]
+    clips = [read_sound(path, 75).samples for path in sorted(grid.glob("s1/*.mp4"))[:500:250]]
     return np.concatenate([clips[0], np.zeros(32000, np.float32), clips[1]])
 
 
@@ -82,7 +83,7 @@ def sentences(grid):
 def test_real_speech_keeps_its_likelihood_and_its_word_times(sentences, sound_too):
     engine = Engine.load(NAME, precision="float32")
     whole, merged = engine.encode_kv([sentences]), engine.encode_merged(sentences, sound_too)
-    assert merged.audio[0].keys.size(2) == (269 if sound_too else 448) + (1500 - 448) // 4
+    assert merged.audio[0].keys.size(2) == (269 if sound_too else 448) + (1500 - 448) // 4 + 3
     start = engine.tokens.start("en")
     tokens = search(engine, whole, [start])[0][0].tokens
     exact, near = (np.array(score(engine, kv, 0, start, [tokens])[0]) for kv in (whole, merged))
@@ -106,7 +107,9 @@ def test_who_merges_what(sentences, monkeypatch):
     usual, fast, exact = (
         espnet_ext.load(NAME, "cpu", **search).model for search in ({}, {"fast": True}, {"exact": True})
     )
-    assert places(fast) < places(usual) < places(exact) == 1500
+    assert places(fast) < places(usual) == 1500
     assert places(fast, lambda model, clip: model.encode([clip])[0]) == 1500  # as avsr decode and recipes read a clip
+    monkeypatch.setattr("espnet_ext.inference.whisper.model.FEWEST_LAYERS_TO_SAMPLE", 4)
+    assert places(fast) < places(usual) < places(exact) == 1500
     monkeypatch.setattr("espnet_ext.inference.whisper.model.FEWEST_LAYERS_TO_MERGE", 4)
-    assert places(usual) == places(fast)
+    assert places(fast) == places(usual) < places(exact) == 1500
