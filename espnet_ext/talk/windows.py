@@ -14,6 +14,7 @@ from espnet_ext.media.clock import FPS
 CLIP_MARGIN = 2 * FPS  # a recording that fits one window is read as it is, but for longer silences than this
 FULL_ENOUGH = 0.7  # a window may end this early for the sake of a clearer pause
 LATENESS_S = 0.08  # by which a model's word times may lag
+_CONTEXT = FPS // 2
 CLEAR_PAUSE = 15  # as good a place to cut as any longer pause
 
 
@@ -92,6 +93,18 @@ class Window:
 
     def longest_hole(self, word_starts_s: Sequence[float]) -> tuple[float, float]:
         return next(self.holes(word_starts_s))
+
+    def around(self, start_s: float, speech_s: float) -> "Window":
+        """This much speech from a time on, and a little on both sides. A long stretch is cut."""
+        start, left, stretches = round(start_s * FPS) - _CONTEXT, round(speech_s * FPS) + 2 * _CONTEXT, []
+        for speech, heard in self.stretches:
+            first = max(start, speech.start)
+            stop = min(speech.stop, first + left)
+            if stop > first:
+                own = Span(heard.start if first == speech.start else first, heard.stop if stop == speech.stop else stop)
+                stretches.append(Stretch(Span(first, stop), own))
+                left -= stop - first
+        return Window(tuple(stretches) or self.stretches[-1:])
 
     def split(self, at_s: float, rule: WindowRule) -> list["Window"]:
         """Two windows that meet in the pause nearest to a time, or overlap if there is none. Empty if too short."""

@@ -73,24 +73,23 @@ def test_speech_that_never_gives_words_is_reported_after_a_few_tries():
     assert reader.calls == 5
 
 
-def test_a_hesitation_is_read_again_once_and_reported():
+def test_a_hesitation_is_heard_by_itself_once_and_reported():
     start = SIX_SENTENCES[2].start + 16
     reader = ScriptedReader(script_for(SIX_SENTENCES), skips=lambda frame, heard: start < frame < start + 60)
     assert read_all(reader, SIX_SENTENCES, 1100).unread_s == pytest.approx([start / 25], abs=0.1)
-    assert reader.calls == 3
+    assert reader.calls == 2
 
 
-def test_a_hesitation_does_not_hide_a_shorter_skip():
-    hesitation, skip = SIX_SENTENCES[0].start + 16, SIX_SENTENCES[0].start + 104
+@pytest.mark.parametrize("sentence", [1, 4])
+def test_a_brief_skip_is_mended_even_beside_a_longer_hesitation(sentence):
+    hesitation, skip = SIX_SENTENCES[0].start + 8, SIX_SENTENCES[sentence].start + 16
 
     def skips(frame, heard):
-        return hesitation < frame < hesitation + 72 or (skip < frame < skip + 48 and len(heard) > 450)
+        return hesitation < frame < hesitation + 80 or (skip < frame < skip + 56 and len(heard) > 600)
 
-    speech = [Span(SIX_SENTENCES[0].start, skip - 8), Span(skip, skip + 160), Span(skip + 170, skip + 400)]
-    speech.insert(0, Span(0, speech[0].start - 5))
-    script = script_for(speech)
-    whole = read_all(ScriptedReader(script, skips=skips), speech, 1100)
-    assert {text for text, frame in script if skip < frame < skip + 48} <= {word.text for word in whole.words}
+    script = script_for(SIX_SENTENCES)
+    whole = read_all(ScriptedReader(script, skips=skips), SIX_SENTENCES, 1100)
+    assert [word.text for word in whole.words] == [text for text, frame in script if not skips(frame, ())]
 
 
 def test_a_search_that_was_cut_short_is_read_again_or_reported():
