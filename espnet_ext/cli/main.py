@@ -1,6 +1,8 @@
 """Recognise speech from faces, sound and slides."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import keyword
@@ -10,6 +12,7 @@ import signal
 import sys
 from collections.abc import Iterable, Sequence
 
+from espnet_ext.allocator import keep_freed_memory
 from espnet_ext.errors import UserError
 
 # Each is a module of this package with add_arguments(parser) and run(args), which makes the heavy imports.
@@ -72,6 +75,8 @@ def run_verb(argv: Sequence[str]) -> int:
     # Our progress is shown; other libraries are heard only when they warn.
     logging.basicConfig(stream=sys.stderr, level=logging.WARNING, format="%(message)s")
     logging.getLogger("espnet_ext").setLevel(logging.INFO)
+    keep_freed_memory()
+    atexit.register(gc.freeze)  # or Python spends half a second at exit on collecting torch's objects
     return args.run_verb(args)
 
 

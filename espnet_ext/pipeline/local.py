@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Generator
 from pathlib import Path
 
+from espnet_ext.allocator import KEEP_FREED_MEMORY
 from espnet_ext.files import write_text
 from espnet_ext.pipeline import faults
 from espnet_ext.pipeline.jobs import Jobs, Needs
@@ -18,8 +19,6 @@ from espnet_ext.pipeline.nodes import this_node
 from espnet_ext.pipeline.records import FILE_SYSTEM_FAULT, Records
 
 _POLL_S = 0.05
-# glibc hands large blocks back to the system at once, and a CPU training step then faults them in again.
-KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(1 << 29), "MALLOC_MMAP_THRESHOLD_": str(1 << 25)}
 
 
 def usable_cores() -> int:

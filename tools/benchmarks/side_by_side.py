@@ -16,8 +16,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+from espnet_ext.allocator import KEEP_FREED_MEMORY
 from espnet_ext.errors import UserError
-from espnet_ext.pipeline.local import KEEP_FREED_MEMORY, usable_cores
+from espnet_ext.pipeline.local import usable_cores
 
 THREADS = min(2, usable_cores())
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")

@@ -5,7 +5,11 @@ from functools import lru_cache
 import torch
 from torch.nn import functional
 
-_MOST_SCORES_AT_ONCE = 1 << 20  # about what stays in a core's cache
+from espnet_ext.inference.search.linear import cpu_has_bfloat16
+
+# oneDNN compiles a kernel for each new shape, which only attention to many places pays back.
+_FEWEST_BFLOAT16_PLACES = 512
+_MOST_SCORES_AT_ONCE = 1 << 21  # about what stays in the cache
 _MOST_BAGGED_QUERIES = 32  # for more, it pays to convert the keys and values
 _USUAL_QUERIES = 8  # of a search's step, which meets the same shapes again and again
 
@@ -15,13 +19,20 @@ def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, mask
 
     ``mask`` is (batch, 1, 1 or queries, keys): bool, or else added to the scores.
     """
-    if keys.is_cpu and keys.dtype == torch.bfloat16:
-        return _attend_in_bfloat16(queries, keys, values, mask)
     if keys.is_cpu and keys.dtype == torch.float16:
         if queries.size(2) <= _MOST_BAGGED_QUERIES:
             return _attend_in_float16(queries, keys, values, mask)
-        keys, values = keys.float().contiguous(), values.float()
+        if bfloat16_pays(keys.size(2)):
+            keys, values = keys.bfloat16(), values.bfloat16()
+        else:
+            keys, values = keys.float().contiguous(), values.float()
+    if keys.is_cpu and keys.dtype == torch.bfloat16:
+        return _attend_in_bfloat16(queries, keys, values, mask)
     return functional.scaled_dot_product_attention(queries.to(keys.dtype), keys, values, mask).float()
+
+
+def bfloat16_pays(places: int) -> bool:
+    return places >= _FEWEST_BFLOAT16_PLACES and cpu_has_bfloat16()
 
 
 def stored_keys(keys: torch.Tensor, key_type: torch.dtype) -> torch.Tensor:
@@ -31,10 +42,8 @@ def stored_keys(keys: torch.Tensor, key_type: torch.dtype) -> torch.Tensor:
     return keys.to(key_type).contiguous()
 
 
-def _weights(scores: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
-    if mask is not None:
-        scores = scores.add_(mask) if mask.is_floating_point() else scores.where(mask, -torch.inf)
-    return scores.softmax(dim=-1)
+def _bias(mask: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    return mask.to(like.dtype) if mask.is_floating_point() else like.new_zeros(()).where(mask, -torch.inf)
 
 
 def _attend_in_bfloat16(
@@ -43,12 +52,18 @@ def _attend_in_bfloat16(
     """On a CPU, torch's fused attention is no faster in bfloat16 than in float32. Plain products take half the time."""
     queries = (queries * queries.size(3) ** -0.5).to(keys.dtype)
     attended = torch.empty(queries.shape, device="cpu")
-    at_once = max(1, _MOST_SCORES_AT_ONCE // (queries.size(2) * keys.size(2)))
-    for row in range(len(queries)):
-        for first in range(0, queries.size(1), at_once):
-            heads = row, slice(first, first + at_once)
-            scores = queries[heads] @ keys[heads].mT
-            attended[heads] = _weights(scores, None if mask is None else mask[row]) @ values[heads]
+    batch, heads, asking = queries.shape[:3]
+    at_once = min(heads, max(1, _MOST_SCORES_AT_ONCE // (asking * keys.size(2))))
+    # One buffer for all heads: fresh memory of this size costs more than the products.
+    scores = keys.new_empty(at_once, asking, keys.size(2))
+    for row in range(batch):
+        for first in range(0, heads, at_once):
+            own, weights = (row, slice(first, first + at_once)), scores[: heads - first]
+            if mask is None:
+                torch.bmm(queries[own], keys[own].mT, out=weights)
+            else:
+                torch.baddbmm(_bias(mask[row], keys), queries[own], keys[own].mT, out=weights)
+            attended[own] = torch.softmax(weights, dim=-1, out=weights) @ values[own]
     return attended
 
 
@@ -57,7 +72,9 @@ def _attend_in_float16(
 ) -> torch.Tensor:
     """A search's few queries are bound by reading memory, so half the bytes take half the time."""
     scores = _bagged_product((queries * queries.size(3) ** -0.5).half(), keys.mT)
-    return _bagged_product(_weights(scores, mask), values).float()
+    if mask is not None:
+        scores += _bias(mask, scores)
+    return _bagged_product(scores.softmax(dim=-1), values).float()
 
 
 def _bagged_product(weights: torch.Tensor, tables: torch.Tensor) -> torch.Tensor:

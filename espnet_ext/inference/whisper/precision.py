@@ -6,13 +6,11 @@ from typing import Literal, Self, cast, get_args
 import torch
 
 from espnet_ext.errors import UserError
-from espnet_ext.inference.search.linear import Linear, cpu_has_bfloat16, prepare, prepare_matrix
+from espnet_ext.inference.search.linear import Linear, prepare, prepare_matrix
+from espnet_ext.inference.whisper.attention import bfloat16_pays
 
 Precision = Literal["float32", "bfloat16", "float16", "int8"]
 PRECISIONS = ("auto", *get_args(Precision))
-
-# oneDNN compiles a kernel for each new shape, which only attention to many places pays back.
-_FEWEST_BFLOAT16_PLACES = 512
 
 
 @dataclass(frozen=True)
@@ -45,10 +43,8 @@ class Arithmetic:
         """That of keys and values, for attention to a fixed number of ``places`` or to a growing transcript."""
         if self.device.type != "cpu":
             return getattr(torch, self.precision)
-        pays = self.precision != "float32" and places >= _FEWEST_BFLOAT16_PLACES and cpu_has_bfloat16()
-        return torch.bfloat16 if pays else torch.float32
+        return torch.bfloat16 if self.precision != "float32" and bfloat16_pays(places) else torch.float32
 
     def memory_type(self, places: int) -> torch.dtype:
         """That of the keys and values that the decoder reads at every step. Half precision is finer than int8."""
-        key_type = self.key_type(places)
-        return torch.float16 if self.precision == "int8" and key_type == torch.float32 else key_type
+        return torch.float16 if self.precision == "int8" else self.key_type(places)

@@ -102,7 +102,7 @@ class _Pass(NamedTuple):
     batch: "_Batch"
     tokens: torch.Tensor  # (clips, tokens)
     positions: torch.Tensor
-    mask: torch.Tensor  # what each token sees: (clips, 1, tokens, places)
+    mask: torch.Tensor  # (clips, 1, tokens, places): 0 where a token sees, else -inf
     cache: torch.Tensor
 
 
@@ -140,14 +140,14 @@ class _Batch:
         if most > _TOKEN_MULTIPLE:
             most += -most % _TOKEN_MULTIPLE
         inputs = np.zeros((2, len(self.clips), most), np.int64)
-        mask = np.zeros((len(self.clips), 1, most, self.filled + most), bool)
+        mask = np.full((len(self.clips), 1, most, self.filled + most), -np.inf, np.float32)
         for row, clip in enumerate(self.clips):
             for column, (token, path) in enumerate(self.waiting[clip]):
                 inputs[:, row, column] = token, len(path) - 1
-                mask[row, 0, column, path] = True
-            mask[row, 0, len(self.waiting[clip]) :, 0] = True  # padding must see something, to stay finite
+                mask[row, 0, column, path] = 0
+            mask[row, 0, len(self.waiting[clip]) :, 0] = 0  # padding must see something, to stay finite
         tokens, positions = torch.from_numpy(inputs).to(self._engine.device)
-        return tokens, positions, torch.from_numpy(mask).to(self._engine.device)
+        return tokens, positions, torch.from_numpy(mask).to(self._engine.device, self._engine.arithmetic.key_type())
 
     def _cache_of(self, places: int) -> torch.Tensor:
         if self._cache is None or places > self._cache.size(4):

@@ -97,8 +97,19 @@ def _evidence(weights: torch.Tensor) -> torch.Tensor:
     """(heads, tokens, positions): how much more a token attends to a position than the others do, smoothed."""
     centred = weights - weights.mean(dim=1, keepdim=True)
     standard = centred / centred.square().mean(dim=1, keepdim=True).sqrt().clamp(min=1e-12)
-    margin = _MEDIAN_POSITIONS // 2
-    return functional.pad(standard, (margin, margin), "replicate").unfold(2, _MEDIAN_POSITIONS, 1).median(dim=3).values
+    return running_median(standard, _MEDIAN_POSITIONS)
+
+
+def running_median(values: torch.Tensor, width: int) -> torch.Tensor:
+    """Along the last axis, by half a bubble sort of shifted copies. torch's own median takes ten times as long."""
+    shifted = list(functional.pad(values, (width // 2, width // 2), "replicate").unfold(-1, width, 1).unbind(-1))
+    for _ in range(width // 2 + 1):
+        largest, *others = shifted
+        shifted = []
+        for other in others:
+            shifted.append(largest.minimum(other))
+            largest = largest.maximum(other)
+    return largest
 
 
 def best_path(evidence: np.ndarray) -> list[int]:

@@ -3,16 +3,17 @@
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import median_filter
 from torch.nn.functional import scaled_dot_product_attention
 
 import espnet_ext
 from espnet_ext.inference.model import Clip
-from espnet_ext.inference.whisper.attention import attend, stored_keys
+from espnet_ext.inference.whisper.attention import attend, bfloat16_pays, stored_keys
 from espnet_ext.inference.whisper.engine import Engine
 from espnet_ext.inference.whisper.forced import score
 from espnet_ext.inference.whisper.merging import Places, attention_bias, merge_neighbours, sample_padding
 from espnet_ext.inference.whisper.search import search
-from espnet_ext.inference.whisper.word_times import word_times
+from espnet_ext.inference.whisper.word_times import running_median, word_times
 from espnet_ext.media.audio import read_sound
 
 NAME = "openai/whisper-tiny"
@@ -27,18 +28,28 @@ def singles(rows):
 
 
 @pytest.mark.parametrize("key_type", [torch.float32, torch.float16, torch.bfloat16])
-@pytest.mark.parametrize(("batch", "queries"), [(1, 1), (1, 5), (3, 5), (2, 48)])
+@pytest.mark.parametrize(
+    ("batch", "queries", "places"), [(1, 1, 70), (1, 5, 70), (3, 5, 70), (2, 48, 70), (2, 48, 600), (1, 900, 900)]
+)
 @pytest.mark.parametrize("kind", [None, "bool", "added"])
-def test_every_kernel_attends_as_torch_does(key_type, batch, queries, kind):
+def test_every_kernel_attends_as_torch_does(key_type, batch, queries, places, kind):
     asked, keys, values = (
         random(batch, 3, queries, 16),
-        random(batch, 3, 70, 16, seed=1),
-        random(batch, 3, 70, 16, seed=2),
+        random(batch, 3, places, 16, seed=1),
+        random(batch, 3, places, 16, seed=2),
     )
-    mask = {None: None, "bool": random(batch, 1, 1, 70) > 0, "added": random(batch, 1, 1, 70)}[kind]
+    mask = {None: None, "bool": random(batch, 1, 1, places) > 0, "added": random(batch, 1, 1, places)}[kind]
     found = attend(asked, stored_keys(keys, key_type), values.to(key_type), mask)
     expected = scaled_dot_product_attention(asked, keys, values, mask)
-    torch.testing.assert_close(found, expected, rtol=0, atol=8 * torch.finfo(key_type).eps)
+    in_bfloat16 = key_type == torch.float16 and queries > 5 and bfloat16_pays(places)
+    eps = torch.finfo(torch.bfloat16 if in_bfloat16 else key_type).eps
+    torch.testing.assert_close(found, expected, rtol=0, atol=8 * eps)
+
+
+@pytest.mark.parametrize("length", [1, 2, 50])
+def test_the_running_median_is_scipys(length):
+    values = random(2, 3, length)
+    assert np.array_equal(running_median(values, 7), median_filter(values.numpy(), (1, 1, 7), mode="nearest"))
 
 
 def test_runs_of_equal_positions_are_merged_and_attention_does_not_notice():
