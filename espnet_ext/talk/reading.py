@@ -42,21 +42,23 @@ def read_together(
         if hole.trial
     ]
     tried = iter(_read_once(reader, trials))
-    splits = []
+    splits, passages = [], []
     for (window, _), (passage, holes) in zip(windows, readings, strict=True):
         skips = [hole for hole in holes if not hole.trial or _adds_words(next(tried).passage, hole.trial, passage)]
         splits.append(window.split(skips[0].at_s, reader.rule) if skips else [])
+        passages.append(replace(passage, unread_s=[skips[0].at_s]) if skips else passage)
     parts = [(part, request) for request, own in zip(requests, splits, strict=True) for part in own]
     again = iter(read_together(reader, parts, splits_left - 1))
     return [
         join_passages((part.extent, next(again)) for part in own) if own else passage
-        for (passage, _), own in zip(readings, splits, strict=True)
+        for passage, own in zip(passages, splits, strict=True)
     ]
 
 
 def _adds_words(alone: Passage, trial: Window, whole: Passage) -> bool:
     start_s, end_s = (frame / FPS for frame in trial.extent)
-    return len(alone.words) >= _FEWEST_SKIPPED_WORDS + sum(start_s <= word.start_s < end_s for word in whole.words)
+    known = sum(start_s <= word.end_s and word.start_s < end_s for word in whole.words)  # even if cut by its edge
+    return len(alone.words) >= _FEWEST_SKIPPED_WORDS + known
 
 
 def _read_once(reader: Reader, windows: Sequence[tuple[Window, Request]]) -> list[_Reading]:
@@ -83,7 +85,9 @@ def _holes(reader: Reader, window: Window, found: Passage) -> list[_Hole]:
             if length_s <= LONGEST_WORD_S:
                 break
             trial = window.around(at_s, length_s)
-            holes.append(_Hole(at_s, trial if length_s <= _LONGEST_HESITATION_S and trial != window else None))
+            if length_s > _LONGEST_HESITATION_S or trial == window:
+                return [*holes, _Hole(at_s)]  # shorter ones no longer matter
+            holes.append(_Hole(at_s, trial))
     return [*holes, *(_Hole(window.place(at_s, at_s)[0]) for at_s in found.unread_s)]
 
 

@@ -92,6 +92,24 @@ def test_a_brief_skip_is_mended_even_beside_a_longer_hesitation(sentence):
     assert [word.text for word in whole.words] == [text for text, frame in script if not skips(frame, ())]
 
 
+def test_a_window_too_short_to_split_reports_its_skip_before_a_longer_hesitation():
+    def skips(frame, heard):
+        return 110 < frame < 185 or (230 < frame < 285 and len(heard) > 150)
+
+    speech = [Span(100, 330)]
+    reader = ScriptedReader(script_for(speech), skips=skips)
+    assert read_all(reader, speech, 2000).unread_s == pytest.approx([230 / 25], abs=0.2)
+
+
+def test_brief_holes_are_not_tried_beside_a_long_one():
+    def skips(frame, heard):
+        return len(heard) > 600 and (400 <= frame < 496 or 116 < frame < 172 or 716 < frame < 772)
+
+    reader = ScriptedReader(script := script_for(SIX_SENTENCES), skips=skips)
+    assert len(read_all(reader, SIX_SENTENCES, 1100).words) == len(script)
+    assert reader.calls == 3
+
+
 def test_a_search_that_was_cut_short_is_read_again_or_reported():
     class CutInLongWindows(ScriptedReader):
         def read_one(self, excerpt):
