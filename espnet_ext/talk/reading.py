@@ -79,7 +79,7 @@ def _read_once(reader: Reader, windows: Sequence[tuple[Window, Request]]) -> lis
 
 def _holes(reader: Reader, window: Window, found: Passage) -> list[_Hole]:
     """Where speech gave no words, and then where a search was cut short."""
-    holes = []
+    holes: list[_Hole] = []
     if reader.can.hallucinates or not found.words:
         for at_s, length_s in window.holes([word.start_s for word in found.words]):
             if length_s <= LONGEST_WORD_S:
