@@ -87,11 +87,10 @@ def _crop_speaker(
         length += 1
         while len(waiting) > (reach + STRIDE if following else 0):
             frame = next(iter(waiting))
-            oldest, pixels = waiting.pop(frame), None
+            oldest = waiting.pop(frame)
             for person, measured in enumerate(faces.poses):
                 if pose := steady_pose(measured, frame, length, reach, settings):
-                    pixels = oldest.rgb() if pixels is None else pixels
-                    crops[person][frame] = cut_square(pixels, pose.mouth, pose.axis / settings.zoom, FULL_VIEW)
+                    crops[person][frame] = cut_square(oldest, pose.mouth, pose.axis / settings.zoom, FULL_VIEW)
     return (crops[faces.speaker()] if crops else {}), length
 
 

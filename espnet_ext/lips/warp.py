@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from espnet_ext.lips.opencv import load_opencv
+from espnet_ext.media.video import Picture
 
 
-def cut_square(picture: np.ndarray, centre: complex, axis: complex, size: int) -> np.ndarray:
+def cut_square(picture: np.ndarray | Picture, centre: complex, axis: complex, size: int) -> np.ndarray:
     """uint8 (size, size, 3) around ``centre``, black outside the picture.
 
     One pixel to the right in the result is ``axis`` in the picture (points are x + iy).

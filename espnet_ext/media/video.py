@@ -38,6 +38,10 @@ class Picture:
         """uint8 (height, width, 3), upright and with square pixels."""
         return self.display.show(self.frame)
 
+    def __getitem__(self, rows_and_columns: tuple[slice, slice]) -> np.ndarray:
+        """That part of ``rgb()``, at the cost of the part."""
+        return self.display.show_part(self.frame, *rows_and_columns)
+
     def grey(self, longest_side: int) -> np.ndarray:
         """uint8 (height, width): the same picture without colour, scaled as it is converted."""
         return self.display.show_grey(self.frame, longest_side)
