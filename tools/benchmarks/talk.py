@@ -23,7 +23,8 @@ from espnet_ext.datadir.tables import read_table
 from espnet_ext.errors import UserError
 from espnet_ext.files import read_json, read_text, replacing
 from espnet_ext.media.audio import count_sound_frames
-from espnet_ext.media.clock import FPS
+from espnet_ext.media.clock import FPS, SAMPLE_RATE
+from espnet_ext.media.codecs import encode_sound
 from espnet_ext.media.long_sound import stream_sound
 from espnet_ext.nets.whisper.folders import whisper_folder
 
@@ -136,12 +137,21 @@ def cuts_of(talk: Path, said: Sequence[Said], minutes: Sequence[float], work: Pa
         yield write_repeated(work / name, talk, rows[-1].end_s), " ".join(row.text for row in rows)
 
 
+def short_files(talk: Path, said: Sequence[Said], work: Path) -> Iterator[Path]:
+    """The sound of each row."""
+    work.mkdir(parents=True, exist_ok=True)
+    pieces = np.split(np.concatenate(list(stream_sound(talk))), [round(row.end_s * SAMPLE_RATE) for row in said])
+    for number, samples in enumerate(pieces[:-1]):
+        (file := work / f"{talk.parent.name}_{talk.stem}_row{number}.flac").write_bytes(encode_sound(samples))
+        yield file
+
+
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("talk", type=Path, nargs="?", help="in place of clips, an English talk (see talk_sets.py)")
     add_talk_arguments(parser)
     parser.add_argument("--minutes", type=float, nargs="*", default=[1, 10, 60], help="default: 1 10 60")
-    parser.add_argument("--files", type=int, default=0, help="also time this many of the clips, as files of their own")
+    parser.add_argument("--files", type=int, default=0, help="also time this many clips or rows, as files of their own")
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=["peer", "ours", "slides"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
@@ -155,9 +165,9 @@ def main() -> None:
             clips, texts = lay_out(folder), read_table(folder / "text")
             talk = write_talk(work / f"{folder.parent.name}_{folder.name}.mp4", folder, clips, args.inset)
             said = [Said(clip.end_s, texts[clip.id]) for clip in clips]
-            if short := clips[: args.files]:
-                files, sides = [folder / f"audio/{clip.id}.flac" for clip in short], set(args.sides) - {"slides"}
-                cases.append((f"{len(short)} files", files, " ".join(texts[clip.id] for clip in short), list(sides)))
+        if short := said[: args.files]:
+            files, sides = list(short_files(talk, short, work)), [side for side in args.sides if side != "slides"]
+            cases.append((f"{len(short)} files", files, " ".join(row.text for row in short), sides))
         cases += [(video.name, [video], text, args.sides) for video, text in cuts_of(talk, said, args.minutes, work)]
         model, converted = whisper_folder(args.model).absolute(), work / f"{Path(args.model).name}.ctranslate2"
         if "peer" in args.sides and not converted.is_dir():
