@@ -18,6 +18,7 @@ class Display:
         self._width = round(first.width * (stream.sample_aspect_ratio or 1))
         self._height = first.height
         self._reformatter = VideoReformatter()  # keeps its conversion tables between frames
+        self._last_whole: tuple[av.VideoFrame, np.ndarray] | None = None  # each face in a frame asks for its part
         matrix = first.side_data.get("DISPLAYMATRIX")
         # The stored point (x, y) is shown at (a x + c y, b x + d y).
         a, b, _, c, d = (1, 0, 0, 0, 1) if matrix is None else np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
@@ -33,7 +34,9 @@ class Display:
     def show_part(self, frame: av.VideoFrame, rows: slice, columns: slice) -> np.ndarray:
         """``show(frame)[rows, columns]``, for slices without a step. Of usual video, the rest is never converted."""
         if not _is_converted_by_block(frame) or (frame.width, frame.height) != (self._width, self._height):
-            return self.show(frame)[rows, columns]
+            if self._last_whole is None or self._last_whole[0] is not frame:
+                self._last_whole = frame, self.show(frame)
+            return self._last_whole[1][rows, columns]
         height, width = (frame.width, frame.height) if self._transposed else (frame.height, frame.width)
         down, across = range(height)[:: self._row_step][rows], range(width)[:: self._column_step][columns]
         if not down or not across:

@@ -47,3 +47,14 @@ def test_a_part_of_usual_video_is_converted_without_the_rest(tmp_path, monkeypat
     picture = noise_picture(tmp_path, flags="-display_rotation 90")
     monkeypatch.delattr(Display, "show")
     assert picture[10:40, 20:30].shape == (30, 10, 3)
+
+
+def test_other_video_is_converted_once_for_all_parts_of_a_frame(tmp_path, monkeypatch):
+    noise_picture(tmp_path, options=H264 + " -pix_fmt yuv420p10le")
+    pictures = list(read_pictures(tmp_path / "shown.mov"))
+    wholes, show, shown = [picture.rgb() for picture in pictures], Display.show, []
+    monkeypatch.setattr(Display, "show", lambda display, frame: shown.append(frame) or show(display, frame))
+    for picture, whole in zip(pictures, wholes, strict=True):
+        for face in np.s_[:40, :40], np.s_[30:, 50:90], np.s_[:40, 100:]:
+            assert np.array_equal(picture[face], whole[face])
+    assert len(shown) == len(pictures) == 2
